@@ -1,0 +1,1 @@
+"""Device profiles, budgets and the cost model."""

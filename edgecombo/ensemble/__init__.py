@@ -1,0 +1,1 @@
+"""Combiners, AHP and the scikit-learn ensemble."""

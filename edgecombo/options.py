@@ -1,0 +1,36 @@
+"""What the command line hands to the code for one kind of model.
+
+Each kind (`speech`, `table`, `sequence`) has a `commands` module with these functions:
+
+    train(data: Path, options: Options) -> tuple[Draft, Outcome]
+    evaluate(model, data: Path, options: Options) -> Outcome
+    compare(data: Path, test: Path, options: Options) -> Outcome
+"""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from edgecombo.budget.limits import Budget
+
+
+@dataclass(frozen=True)
+class Options:
+    """`None` leaves the choice to the kind of model."""
+
+    budget: Budget = field(default_factory=Budget)
+    members: tuple[str, ...] | None = None
+    combiner: str | None = None
+    precision: str = "auto"
+    seed: int = 0
+    jobs: int = -1
+    group_weights: dict[str, float] | None = None
+    # Tables and sequences
+    label: str | None = None
+    sequence: str | None = None
+    group: str | None = None
+    # Speech
+    vtln: str = "realtime"
+    warp_shape: str = "piecewise"
+    speakers: Path | None = None
+    tier: str | None = None
+    label_map: Path | None = None

@@ -1,0 +1,1 @@
+"""Results, shown in a terminal or as a page."""

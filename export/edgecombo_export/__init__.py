@@ -1,0 +1,1 @@
+"""Fitted models in, one verified ONNX file out."""

@@ -1,0 +1,1 @@
+"""The graph that turns PCM into fused probabilities."""

@@ -1,0 +1,1 @@
+"""The `edgecombo-runtime` command."""

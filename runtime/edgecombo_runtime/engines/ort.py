@@ -1,0 +1,66 @@
+"""The onnxruntime engine: one thread, no spinning, no telemetry."""
+
+import os
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.engines import Port
+from edgecombo_runtime.errors import ModelFileError
+
+# onnxruntime reads this once, on import, and otherwise writes a device id and tries the network.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+import onnxruntime
+
+_DTYPES = {"float": "float32", "double": "float64"}
+
+
+def _ports(arguments: list[Any]) -> dict[str, Port]:
+    types = [argument.type.removeprefix("tensor(").removesuffix(")") for argument in arguments]
+    return {
+        argument.name: Port(_DTYPES.get(dtype, dtype), tuple(argument.shape))
+        for argument, dtype in zip(arguments, types, strict=True)
+    }
+
+
+class OrtEngine:
+    name = "onnxruntime"
+
+    def __init__(self, data: bytes, sizes: Mapping[str, int] | None = None) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        for dimension, size in (sizes or {}).items():
+            options.add_free_dimension_override_by_name(dimension, size)
+        try:
+            self._session = onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
+        except Exception as error:  # onnxruntime's errors share no narrower base
+            raise ModelFileError(f"onnxruntime cannot open the model: {error}") from error
+        self.data = data
+        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+        self.inputs = _ports(self._session.get_inputs())
+        self.outputs = _ports(self._session.get_outputs())
+        self._output_names = list(self.outputs)
+
+    def run(self, feeds: Mapping[str, Array]) -> list[Array]:
+        results: list[Array] = self._session.run(self._output_names, feeds)
+        return results
+
+    def bind(self, feeds: Mapping[str, Array], results: Mapping[str, Array]) -> Callable[[], None]:
+        binding = self._session.io_binding()
+        for bind, arrays in ((binding.bind_input, feeds), (binding.bind_output, results)):
+            for name, array in arrays.items():
+                bind(name, "cpu", 0, array.dtype.type, array.shape, array.ctypes.data)
+        # The Python wrappers and default run options cost as much as several nodes.
+        call = partial(
+            self._session._sess.run_with_iobinding, binding._iobinding, onnxruntime.RunOptions()
+        )
+        # onnxruntime holds bare pointers, so the call must keep their arrays alive.
+        call.__dict__["arrays"] = (*feeds.values(), *results.values())
+        return call
+
+    def specialised(self, **sizes: int) -> "OrtEngine":
+        return OrtEngine(self.data, sizes)

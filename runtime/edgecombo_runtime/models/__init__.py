@@ -1,0 +1,1 @@
+"""Ready models, which `load` finds by name."""
