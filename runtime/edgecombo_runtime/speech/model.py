@@ -1,0 +1,45 @@
+"""A speech model: shared, immutable, and the source of cheap streams."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.engines import Engine
+from edgecombo_runtime.model import Model
+from edgecombo_runtime.speech.stream import Frames, Stream
+
+
+class SpeechModel(Model):
+    """Says, for every 10 ms of audio, which sound is being spoken."""
+
+    def __init__(self, engine: Engine, metadata: dict[str, Any]) -> None:
+        super().__init__(engine, metadata)
+        self.sample_rate: int = metadata["sample_rate"]
+        self.hop_samples: int = metadata["hop_samples"]
+        self.look_ahead_hops: int = metadata["look_ahead_hops"]
+        self.look_ahead_ms = 1000 * self.look_ahead_hops * self.hop_samples // self.sample_rate
+        self.silence_labels: list[str] = metadata["silence_labels"]
+
+    @cached_property
+    def one_hop_engine(self) -> Engine:
+        return self.engine.specialised(hops=1)
+
+    def stream(
+        self, sample_rate: int = 16000, warp: float | None = None, *, live: bool = True
+    ) -> Stream:
+        """A new stream, for one thread. `warp` starts it from a speaker's saved `Stream.warp`.
+
+        A stream that will only get long chunks starts sooner with `live=False`, which skips
+        preparing the graph for single hops.
+        """
+        return Stream(self, sample_rate, warp, live)
+
+    def analyse(
+        self, samples: Array, sample_rate: int = 16000, warp: float | None = None
+    ) -> Frames:
+        """Every frame of one whole clip."""
+        stream = self.stream(sample_rate, warp, live=False)
+        parts = zip(stream.push_frames(samples), stream.flush_frames(), strict=True)
+        return Frames(*map(np.concatenate, parts))
