@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from edgecombo_runtime.arrays import Array
@@ -28,11 +29,15 @@ def _ports(arguments: list[Any]) -> dict[str, Port]:
 class OrtEngine:
     name = "onnxruntime"
 
-    def __init__(self, data: bytes, sizes: Mapping[str, int] | None = None) -> None:
+    def __init__(
+        self, data: bytes, sizes: Mapping[str, int] | None = None, trace: Path | None = None
+    ) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.inter_op_num_threads = 1
         options.log_severity_level = 4
+        if trace:
+            options.enable_profiling, options.profile_file_prefix = True, str(trace)
         for dimension, size in (sizes or {}).items():
             options.add_free_dimension_override_by_name(dimension, size)
         try:
@@ -64,3 +69,7 @@ class OrtEngine:
 
     def specialised(self, **sizes: int) -> "OrtEngine":
         return OrtEngine(self.data, sizes)
+
+    def end_trace(self) -> Path:
+        """The JSON file that lists each node run so far, if `trace` gave a prefix for its name."""
+        return Path(self._session.end_profiling())

@@ -1,0 +1,1 @@
+"""One TOML file a device; `edgecombo.budget.devices` reads them."""

@@ -1,0 +1,63 @@
+"""From the command line's options to a budget."""
+
+import argparse
+import json
+import math
+from dataclasses import replace
+from pathlib import Path
+
+from edgecombo.budget.devices import find_device, parse_limits
+from edgecombo.budget.limits import Budget, Hardware
+from edgecombo_runtime.errors import InputError
+
+_OPTIONS = {"max_size": "--max-size", "max_latency": "--max-latency", "max_memory": "--max-memory"}
+# Room for the memory estimate's error on a model other than the one that was measured.
+_MEASURED_MEMORY_MARGIN = 1.05
+
+
+def add_budget_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("budget", f"Without these: {Budget()}.")
+    group.add_argument("--device", metavar="NAME|FILE.toml", help="see `edgecombo devices`")
+    group.add_argument("--max-size", metavar="300kB", help="of the file; a kB is 1,000 bytes")
+    group.add_argument("--max-latency", metavar="1ms", help="for one 10 ms frame, or one row")
+    group.add_argument("--max-memory", metavar="64MB", help="the peak of the whole process")
+    group.add_argument(
+        "--measured",
+        metavar="PROFILE.json",
+        type=Path,
+        help="what `edgecombo-runtime profile --json` printed on the device; replaces estimates",
+    )
+
+
+def budget_from_arguments(arguments: argparse.Namespace, default: Budget | None = None) -> Budget:
+    """The device's budget, else `default`, with the limits that were given put in its place."""
+    budget = find_device(arguments.device).budget if arguments.device else default or Budget()
+    if arguments.measured:
+        budget = replace(budget, hardware=measured_hardware(arguments.measured))
+    return replace(budget, **parse_limits(vars(arguments), _OPTIONS))
+
+
+def measured_hardware(path: Path) -> Hardware:
+    """Compares a run on the device with what the cost model said of the same file."""
+    try:
+        profile = json.loads(path.read_bytes())
+        counted, times = profile["counted"], profile["latency_us"]
+        if counted is None:
+            raise InputError(
+                f"{path} is of a model with no counted cost; profile a speech or table model "
+                "that `edgecombo export` wrote"
+            )
+        low, high = (times[key] / counted["time_us"] for key in ("p50", "p99"))
+        peak_bytes = profile["peak_memory_bytes"] * _MEASURED_MEMORY_MARGIN
+        extra_bytes = round(peak_bytes - counted["memory_bytes"])
+        if not 0 < low <= high < math.inf:
+            raise ValueError(times)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except InputError:
+        raise
+    except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{path} is not what `edgecombo-runtime profile MODEL --json` prints"
+        ) from error
+    return Hardware((low, high), extra_memory_bytes=extra_bytes, measured=True)
