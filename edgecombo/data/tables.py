@@ -1,0 +1,229 @@
+"""CSV and TSV files as text cells, and from cells to numbers."""
+
+import csv
+import gzip
+import zlib
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, islice
+from pathlib import Path
+from statistics import mode
+from typing import TextIO
+
+import numpy as np
+from clevercsv import Detector
+
+from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.errors import InputError
+
+MAX_CELLS = 200_000_000
+MAX_LINE_CHARACTERS = 10_000_000
+DELIMITERS = [",", ";", "\t", "|"]
+# The delimiter and the header are looked for in this many rows.
+HEAD_ROWS = 30
+BLOCK_CELLS = 100_000
+
+TEXT = np.dtypes.StringDType()
+Row = tuple[int, list[str]]
+
+
+@dataclass(frozen=True)
+class TextTable:
+    """`cells` (rows, columns) are as typed, less surrounding spaces. `lines` is each row's line.
+
+    Columns are found by name, whatever its case and spaces. `notes` say what was passed over.
+    """
+
+    path: Path
+    columns: list[str]
+    cells: Array
+    lines: Array
+    delimiter: str
+    notes: list[str]
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def __contains__(self, name: str) -> bool:
+        return _folded(name) in self._places
+
+    def index(self, name: str) -> int:
+        places = self._places.get(_folded(name))
+        if not places:
+            shown = ", ".join(self.columns[:12]) + (", ..." if len(self.columns) > 12 else "")
+            raise InputError(f"{self.path} has no column {name!r}: its columns are {shown}")
+        exact = [place for place in places if self.columns[place] == name] or places
+        if len(exact) > 1:
+            raise InputError(f"{self.path} has {len(exact)} columns called {name!r}: rename one")
+        return exact[0]
+
+    def others(self, *names: str | None) -> list[str]:
+        """Every column but the named ones."""
+        taken = {self.index(name) for name in names if name is not None}
+        return [name for place, name in enumerate(self.columns) if place not in taken]
+
+    def text(self, name: str, *, allow_empty: bool = False) -> list[str]:
+        cells: list[str] = self.cells[:, self.index(name)].tolist()
+        if not allow_empty and "" in cells:
+            raise self.error(cells.index(""), f"the column {name!r} is empty")
+        return cells
+
+    def numbers(self, names: Sequence[str], *, empty: float | None = None) -> Array:
+        """(rows, names) as float64. An empty cell is an error, unless `empty` stands in for it."""
+        places = [self.index(name) for name in names]
+        values = np.empty((len(self), len(places)))
+        commas = np.zeros(values.shape, bool)
+        step = max(1, BLOCK_CELLS // max(len(places), 1))
+        for start in range(0, len(self), step):
+            rows = slice(start, start + step)
+            cells = self.cells[rows, places]
+            try:
+                values[rows] = cells.astype(np.float64)
+            except ValueError:
+                commas[rows] = np.strings.find(cells, ",") >= 0
+                values[rows] = np.reshape([_number(cell) for cell in cells.flat], cells.shape)
+            # Python reads 2024_01 as a number, but no table means it as one.
+            values[rows][np.strings.find(cells, "_") >= 0] = np.nan
+        for row, column in zip(*np.nonzero(~np.isfinite(values)), strict=True):
+            cell = self.cells[row, places[column]]
+            if cell or empty is None:
+                found = f"holds {cell[:40]!r}, not a number" if cell else "is empty"
+                raise self.error(row, f"the column {names[column]!r} {found}")
+            values[row, column] = empty
+        if commas.any():
+            self._check_decimal_commas(places, commas)
+        return values
+
+    def error(self, row: int, cause: str) -> InputError:
+        return InputError(f"{self.path}, line {self.lines[row]}: {cause}")
+
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for place, name in enumerate(self.columns):
+            places.setdefault(_folded(name), []).append(place)
+        return places
+
+    def _check_decimal_commas(self, places: list[int], commas: Array) -> None:
+        """Refuse commas that may as well be marking thousands."""
+        cells = self.cells[:, places]
+        marked, first = cells[commas], np.nonzero(commas)[0][0]
+        points = np.strings.find(cells, ".") >= 0
+        if points.any():
+            raise self.error(
+                first,
+                f"{marked[0]!r} has a comma, but {cells[points][0]!r} on line "
+                f"{self.lines[np.nonzero(points)[0][0]]} has a point: use one decimal mark, "
+                "and none for thousands",
+            )
+        if self.delimiter != ";" and all(map(_may_be_thousands, marked)):
+            raise self.error(
+                first,
+                f"the comma in {marked[0]!r} may mark decimals or thousands: "
+                "save the table with decimal points and no thousands marks",
+            )
+
+
+def read_table(path: Path, expected: Collection[str] = ()) -> TextTable:
+    """Read a UTF-8 table, gzipped or not. `expected` column names help to find its header."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
+            return _parse(path, _lines(path, file), expected)
+    except UnicodeDecodeError as error:
+        raise InputError(f'{path} is not UTF-8 text: save it as "CSV UTF-8"') from error
+    except (OSError, EOFError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"cannot read {path}: {cause}") from error
+
+
+def _lines(path: Path, file: TextIO) -> Iterator[str]:
+    while line := file.readline(MAX_LINE_CHARACTERS):
+        if len(line) == MAX_LINE_CHARACTERS:
+            raise InputError(f"{path} has a line of over {MAX_LINE_CHARACTERS:,} characters")
+        yield line
+
+
+def _parse(path: Path, lines: Iterator[str], expected: Collection[str]) -> TextTable:
+    first_lines = list(islice(lines, HEAD_ROWS))
+    dialect = Detector().detect(_sample(first_lines), DELIMITERS)
+    delimiter = (dialect and dialect.delimiter) or ","
+    rows = _rows(path, chain(first_lines, lines), delimiter)
+    head = list(islice(rows, HEAD_ROWS))
+    start = _header_row(head, expected) if head else 0
+    if len(head) < start + 2:
+        raise InputError(f"{path} has no rows: a table is a header line and then a line a row")
+    header = [name.strip() for name in head[start][1]]
+    notes = [f"{path}, line {line}: passed over, above the header" for line, _ in head[:start]]
+    cells, numbers = _body(path, chain(head[start + 1 :], rows), len(header))
+    named = [place for place, name in enumerate(header) if name and name != "Unnamed: 0"]
+    for place in sorted(set(range(len(header))) - set(named)):
+        if (cells[:, place] == "").all():
+            continue
+        if named and place > named[0]:
+            raise InputError(f"{path}, line {head[start][0]}: column {place + 1} has no name")
+        notes.append(f"{path}: column {place + 1} has no name, and is taken for a row index")
+    if len(named) < len(header):
+        cells = cells[:, named]
+    return TextTable(path, [header[place] for place in named], cells, numbers, delimiter, notes)
+
+
+def _sample(lines: list[str]) -> str:
+    """Fewer lines of a wide table, since detection is slow."""
+    return "".join(lines[: max(5, 20_000 // max(map(len, lines), default=1))])
+
+
+def _rows(path: Path, lines: Iterator[str], delimiter: str) -> Iterator[Row]:
+    """The rows that hold anything, each with the line on which it starts."""
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, line {line}: {error}; check its quotation marks") from error
+
+
+def _header_row(head: list[Row], expected: Collection[str]) -> int:
+    """The first row as wide as the table, or nearly; one with an expected name goes first."""
+    filled = [sum(map(bool, map(str.strip, cells))) for _, cells in head]
+    usual = mode(reversed(filled))
+    wide = [index for index, count in enumerate(filled) if count > usual / 2]
+    names = set(map(_folded, expected))
+    return next((i for i in wide if names.intersection(map(_folded, head[i][1]))), wide[0])
+
+
+def _body(path: Path, rows: Iterator[Row], width: int) -> tuple[Array, Array]:
+    blocks, lines = [], []
+    while block := list(islice(rows, max(1, BLOCK_CELLS // width))):
+        for line, cells in block:
+            if any(map(str.strip, cells[width:])):
+                raise InputError(
+                    f"{path}, line {line}: {len(cells)} cells, but the header has {width}"
+                )
+            # Spreadsheets and people leave out empty cells at the end of a row.
+            cells[width:] = [""] * (width - len(cells))
+            lines.append(line)
+        if len(lines) * width > MAX_CELLS:
+            raise InputError(f"{path} has more than {MAX_CELLS:,} cells: split it, or take a part")
+        blocks.append(np.strings.strip(np.array([cells for _, cells in block], TEXT)))
+    return np.concatenate(blocks), np.array(lines)
+
+
+def _folded(name: str) -> str:
+    return "_".join(name.casefold().split())
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        return np.nan
+
+
+def _may_be_thousands(cell: str) -> bool:
+    whole, _, rest = cell.lstrip("+-").partition(",")
+    return 0 < len(whole) <= 3 and not whole.startswith("0") and len(rest) == 3
