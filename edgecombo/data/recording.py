@@ -1,0 +1,75 @@
+"""A labelled recording, and the tally of what was changed or left out while reading a corpus."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import soxr
+
+from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.speech.audiofile import AudioFile
+
+
+class Segment(NamedTuple):
+    start_s: float
+    end_s: float
+    label: str
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One speaker's part of an audio file. `segments` are sorted and do not overlap."""
+
+    name: str
+    audio: AudioFile
+    segments: list[Segment]
+    speaker: str | None = None
+    group: str | None = None
+    channel: int | None = None
+
+    @property
+    def duration_s(self) -> float:
+        return self.audio.duration_s
+
+    def read(self, sample_rate: int) -> Array:
+        """Mono float32 in [-1, 1], read from the file at each call."""
+        if sample_rate == self.audio.sample_rate:
+            return self.audio.read(self.channel)
+        resampler = soxr.ResampleStream(self.audio.sample_rate, sample_rate, 1)
+        blocks = [resampler.resample_chunk(block) for block in self.audio.blocks(self.channel)]
+        blocks.append(resampler.resample_chunk(np.zeros(0, np.float32), last=True))
+        samples: Array = np.concatenate(blocks)
+        return np.clip(samples, -1, 1, out=samples)
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a folder or a manifest says of a recording, before it is checked against the audio."""
+
+    name: str
+    audio: AudioFile
+    speaker: str | None
+    labels: list[Segment] | str  # timed labels, or one label for the whole clip
+    channel: int | None = None
+
+
+class Tally:
+    """Counts each kind of event, and keeps its first case so that the user can look it up."""
+
+    def __init__(self) -> None:
+        self.remarks: list[str] = []
+        self._counts: Counter[str] = Counter()
+        self._first: dict[str, str | Path] = {}
+
+    def add(self, event: str, case: str | Path, count: int = 1) -> None:
+        if count:
+            self._counts[event] += count
+            self._first.setdefault(event, case)
+
+    def sentences(self) -> list[str]:
+        return self.remarks + [
+            f"{event}: {count:,} ({'first: ' if count > 1 else ''}{self._first[event]})."
+            for event, count in self._counts.items()
+        ]
