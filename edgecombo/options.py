@@ -12,6 +12,10 @@ from pathlib import Path
 
 from edgecombo.budget.limits import Budget
 
+PRECISIONS = ("auto", "int8", "float32")
+VTLN_MODES = ("realtime", "concat", "off")
+WARP_SHAPES = ("piecewise", "linear", "bilinear")
+
 
 @dataclass(frozen=True)
 class Options:
@@ -28,9 +32,11 @@ class Options:
     label: str | None = None
     sequence: str | None = None
     group: str | None = None
+    ignore: tuple[str, ...] = ()
     # Speech
     vtln: str = "realtime"
     warp_shape: str = "piecewise"
     speakers: Path | None = None
     tier: str | None = None
     label_map: Path | None = None
+    carry_warp: bool = False

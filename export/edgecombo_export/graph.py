@@ -75,6 +75,7 @@ class Graph:
         self.constants: dict[str, onnx.TensorProto] = {}
         self._inputs: list[onnx.ValueInfoProto] = []
         self._outputs: list[onnx.ValueInfoProto] = []
+        self._stored: list[onnx.TensorProto] = []
         self._known_constants: dict[bytes, Value] = {}
         self._names = 0
         self._stage = ""
@@ -111,6 +112,10 @@ class Graph:
             self._known_constants[key] = Value(self, tensor.name)
         return self._known_constants[key]
 
+    def store(self, name: str, array: ArrayLike) -> None:
+        """Keep a tensor in the file for the runtime to read by name, though no node uses it."""
+        self._stored.append(numpy_helper.from_array(np.asarray(array), name))
+
     def op(self, op_type: str, *operands: Operand | None, **attributes: Any) -> Value:
         return self.multi_op(op_type, 1, *operands, **attributes)[0]
 
@@ -140,6 +145,7 @@ class Graph:
                 needed.update(name for name in node.input if name)
                 nodes.append(node)
         constants = [tensor for name, tensor in self.constants.items() if name in needed]
+        constants += self._stored
         graph = helper.make_graph(nodes[::-1], "edgecombo", self._inputs, self._outputs, constants)
         domains = sorted({""} | {node.domain for node in nodes})
         opsets = [helper.make_opsetid(domain, OPSETS[domain]) for domain in domains]

@@ -1,0 +1,87 @@
+"""Options that several commands share."""
+
+import argparse
+import math
+from dataclasses import fields
+from pathlib import Path
+
+from edgecombo.budget.arguments import add_budget_arguments, budget_from_arguments
+from edgecombo.options import PRECISIONS, VTLN_MODES, WARP_SHAPES, Options
+
+DATA_HELP = "a folder or manifest of labelled audio, a CSV or TSV table, or a CoNLL(-U) file"
+
+
+def add_data_arguments(parser: argparse.ArgumentParser) -> None:
+    speech = parser.add_argument_group("reading speech")
+    speech.add_argument("--speakers", metavar="FILE.csv", type=Path, help="columns speaker,group")
+    speech.add_argument("--tier", metavar="NAME", help="the TextGrid tier that holds the phones")
+    speech.add_argument("--label-map", metavar="FILE|NAME", type=Path, help="folds or drops labels")
+    tables = parser.add_argument_group("reading tables and tagged text")
+    tables.add_argument("--label", metavar="COLUMN", help="the target (default: label, or UPOS)")
+    tables.add_argument("--sequence", metavar="COLUMN", help="rows that share it are one sequence")
+    tables.add_argument(
+        "--group", metavar="COLUMN", help="rows that share it are held out together"
+    )
+    tables.add_argument(
+        "--ignore", metavar="COLUMN", nargs="+", help="columns that are no features"
+    )
+
+
+def add_training_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("training")
+    group.add_argument(
+        "--members",
+        metavar="NAME",
+        nargs="+",
+        help="such as `mlp mlp lstm`, `mlp svm knn` or `crf`; default: chosen for the data",
+    )
+    group.add_argument("--combiner", metavar="NAME", help="such as average or vote (default: ahp)")
+    group.add_argument(
+        "--group-weights",
+        metavar="child=2",
+        nargs="+",
+        type=_group_weight,
+        help="how much each group's errors count in AHP",
+    )
+    group.add_argument("--precision", choices=PRECISIONS, help="default: int8 if it costs little")
+    group.add_argument("--vtln", choices=VTLN_MODES, help="default: realtime")
+    group.add_argument("--warp-shape", choices=WARP_SHAPES, help="default: piecewise")
+    group.add_argument("--seed", metavar="N", type=_seed, help="default: 0")
+    group.add_argument("--jobs", metavar="N", type=_jobs, help="cores to use (default: all)")
+    add_budget_arguments(parser)
+
+
+def options_from(arguments: argparse.Namespace) -> Options:
+    given = {field.name: getattr(arguments, field.name, None) for field in fields(Options)}
+    if members := given["members"]:
+        names = (name.strip().lower() for word in members for name in word.split(","))
+        given["members"] = tuple(filter(None, names))
+    for name, convert in (("ignore", tuple), ("group_weights", dict), ("combiner", str.lower)):
+        given[name] = convert(given[name]) if given[name] else None
+    if "device" in arguments:
+        given["budget"] = budget_from_arguments(arguments)
+    return Options(**{name: value for name, value in given.items() if value is not None})
+
+
+def _group_weight(text: str) -> tuple[str, float]:
+    name, _, number = text.rpartition("=")
+    try:
+        if name and 0 < float(number) < math.inf:
+            return name, float(number)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(
+        f"{text!r} is not a group and a positive weight, as in child=2"
+    )
+
+
+def _seed(text: str) -> int:
+    if not (text.isdecimal() and int(text) < 2**31):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 to {2**31 - 1}")
+    return int(text)
+
+
+def _jobs(text: str) -> int:
+    if text != "-1" and not (text.isdecimal() and int(text) > 0):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of cores, or -1 for all")
+    return int(text)

@@ -1,0 +1,34 @@
+"""`evaluate`: a model's scores on labelled data."""
+
+import argparse
+from pathlib import Path
+
+from edgecombo.cli.arguments import DATA_HELP, add_data_arguments, options_from
+from edgecombo.cli.kinds import commands_for, input_files
+from edgecombo.cli.results import add_result_arguments, check_outputs, deliver
+from edgecombo_runtime.loader import load, locate
+
+HELP = "Score a model on labelled data."
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a model file, or en-phones")
+    parser.add_argument("data", metavar="DATA", type=Path, help=DATA_HELP)
+    parser.add_argument(
+        "--carry-warp",
+        action="store_true",
+        help="speech: keep each speaker's warp from one of their files to the next",
+    )
+    add_result_arguments(parser)
+    add_data_arguments(parser)
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    options = options_from(arguments)
+    model = load(arguments.model)
+    check_outputs(
+        [arguments.report],
+        lambda: [locate(arguments.model), *input_files(model.kind, arguments.data, options)],
+    )
+    deliver(commands_for(model.kind, options).evaluate(model, arguments.data, options), arguments)
+    return 0

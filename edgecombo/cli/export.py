@@ -1,0 +1,75 @@
+"""`export`: labelled data in, one verified ONNX file out."""
+
+import argparse
+import shlex
+from pathlib import Path
+
+from edgecombo.cli.arguments import (
+    DATA_HELP,
+    add_data_arguments,
+    add_training_arguments,
+    options_from,
+)
+from edgecombo.cli.kinds import commands_for, input_files, kind_of
+from edgecombo.cli.results import add_result_arguments, check_outputs, deliver
+from edgecombo.options import Options
+from edgecombo.report.outcome import Outcome
+from edgecombo_runtime.errors import InputError
+
+HELP = "Train an ensemble, fit it to a budget and write it as one ONNX file."
+NEXT_COMMANDS = {
+    "speech": "edgecombo-runtime run {} AUDIO.wav",
+    "table": "edgecombo run {} TABLE.csv",
+    "tagger": "edgecombo run {} FILE",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("data", metavar="DATA", nargs="?", type=Path, help=DATA_HELP)
+    source.add_argument(
+        "--demo", action="store_true", help="train on synthetic vowels, then run and profile"
+    )
+    parser.add_argument(
+        "-o", "--output", metavar="MODEL.onnx", type=Path, help="for --demo, default: demo.onnx"
+    )
+    add_result_arguments(parser)
+    add_training_arguments(parser)
+    add_data_arguments(parser)
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    output = arguments.output or (Path("demo.onnx") if arguments.demo else None)
+    if output is None:
+        raise InputError("name the file to write: -o MODEL.onnx")
+    if arguments.report and arguments.report.resolve() == output.resolve():
+        raise InputError(f"the model and the report cannot both be written to {output}")
+    options = options_from(arguments)
+    if arguments.demo:
+        from edgecombo.speech.demo import demo_corpus, try_out
+
+        with demo_corpus(options) as (data, options):
+            outcome = _export(data, output, options, arguments)
+        try_out(output, outcome)
+    else:
+        outcome = _export(arguments.data, output, options, arguments)
+    deliver(outcome, arguments)
+    return 0
+
+
+def _export(data: Path, output: Path, options: Options, arguments: argparse.Namespace) -> Outcome:
+    kind = kind_of(data, options)
+    measured = [arguments.measured, arguments.device and Path(arguments.device)]
+    check_outputs(
+        [output, arguments.report],
+        lambda: [*input_files(kind, data, options), *filter(None, measured)],
+    )
+    draft, outcome = commands_for(kind, options).train(data, options)
+    draft.write(output)
+    quoted = shlex.quote(str(output))
+    outcome.notes += [
+        f"Wrote {output}. Next: {NEXT_COMMANDS[kind].format(quoted)}",
+        f"On the device: edgecombo-runtime profile {quoted}",
+    ]
+    result: Outcome = outcome
+    return result
