@@ -77,7 +77,7 @@ class AudioFile:
             for start in range(0, self.length, step):
                 count = min(step, self.length - start) * self.channels
                 data = file.read(count * self._sample_bytes)
-                yield _from_pcm(data, self._sample_bytes).reshape(-1, self.channels)
+                yield from_pcm(data, self._sample_bytes).reshape(-1, self.channels)
 
     def _soundfile_blocks(self) -> Iterator[Array]:
         step = max(1, BLOCK_SAMPLES // self.channels)
@@ -110,13 +110,14 @@ class AudioFile:
             ) from error
 
 
-def _from_pcm(data: bytes, sample_bytes: int) -> Array:
+def from_pcm(data: bytes, sample_bytes: int) -> Array:
+    """WAV's integer samples as float32 in [-1, 1]."""
     if sample_bytes == 1:
         return (np.frombuffer(data, np.uint8) - np.float32(128)) / np.float32(128)
     if sample_bytes == 3:
         widened = np.zeros((len(data) // 3, 4), np.uint8)
         widened[:, 1:] = np.frombuffer(data, np.uint8).reshape(-1, 3)
-        return _from_pcm(widened.tobytes(), 4)
+        return from_pcm(widened.tobytes(), 4)
     samples = np.frombuffer(data, f"<i{sample_bytes}").astype(np.float32)
     samples *= np.float32(2.0 ** (1 - 8 * sample_bytes))
     return samples

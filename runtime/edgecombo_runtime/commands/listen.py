@@ -1,0 +1,58 @@
+"""`listen`: live feedback from a microphone or a pipe."""
+
+import argparse
+import sys
+
+from edgecombo_runtime.errors import InputError
+
+HELP = "Show the sounds being spoken, live. Into a pipe, write JSON lines."
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a speech model file, or en-phones")
+    parser.add_argument(
+        "input",
+        nargs="?",
+        metavar="-",
+        help="read raw 16-bit PCM, or WAV, from standard input (default: the microphone)",
+    )
+    parser.add_argument("--target", metavar="SOUND", help="show this sound's score")
+    parser.add_argument("--only", metavar="SOUNDS", help="choose among these only, as in s,sh")
+    parser.add_argument("--microphone", metavar="NAME", help="part of its name, or its number")
+    parser.add_argument("--rate", type=int, metavar="HZ", help="of the input (default: 16000)")
+    parser.add_argument(
+        "--channels", type=int, default=1, metavar="N", help="of the input (default: 1)"
+    )
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    from edgecombo_runtime.loader import load
+    from edgecombo_runtime.speech.capture import Microphone, Pipe
+    from edgecombo_runtime.speech.listener import Listener
+    from edgecombo_runtime.speech.screen import JsonLines, Screen
+    from edgecombo_runtime.speech.sounds import Sounds
+
+    if arguments.input not in (None, "-"):
+        raise InputError(f"listen takes the microphone or -; for {arguments.input}, use run")
+    if not 1 <= arguments.channels <= 64:
+        raise InputError(f"--channels must be 1 to 64, not {arguments.channels}")
+    model = load(arguments.model)
+    sounds = Sounds(model, arguments.only)
+    target = None if arguments.target is None else sounds.find(arguments.target)
+    source: Microphone | Pipe
+    if arguments.input:
+        source = Pipe(sys.stdin, arguments.rate or model.sample_rate, arguments.channels)
+    else:
+        source = Microphone(
+            arguments.microphone, arguments.rate, model.sample_rate, arguments.channels
+        )
+    view = Screen(sys.stdout) if sys.stdout.isatty() else JsonLines(sys.stdout)
+    try:
+        listener = Listener(model, source.sample_rate, sounds.labels, target)
+        view.show([listener.start(source.buffer_ms)])
+        for samples, overrun in source.blocks():
+            view.show(listener.push(samples, overrun))
+        view.show(listener.flush())
+    finally:
+        source.close()
+    return 0

@@ -1,0 +1,66 @@
+"""`run`: a file in, timed sounds or tags out."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from edgecombo_runtime.errors import InputError
+
+HELP = "Run a model on a file: timed sounds for audio, tags for text."
+FORMATS = ("text", "csv", "json", "textgrid", "audacity")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a model file, or en-phones")
+    parser.add_argument("input", metavar="INPUT", type=Path, help="the file to run it on")
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", type=Path, help="write here, not to standard output"
+    )
+    parser.add_argument(
+        "--format",
+        type=str.lower,
+        choices=FORMATS,
+        help="default: as the output's name says (.csv, .json, .TextGrid), else text",
+    )
+    parser.add_argument(
+        "--probabilities", action="store_true", help="give every label's probability"
+    )
+    speech = parser.add_argument_group("speech models")
+    speech.add_argument(
+        "--only", metavar="SOUNDS", help="answer with these sounds only, as in s,sh"
+    )
+    question = speech.add_mutually_exclusive_group()
+    question.add_argument("--classify", action="store_true", help="name the one sound in the clip")
+    question.add_argument("--target", metavar="SOUND", help="score the clip against this sound")
+    question.add_argument(
+        "--align", metavar="PHONES", help='find and score each of these phones, as in "sh iy p"'
+    )
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    from edgecombo_runtime.files import check_output, write_atomically
+    from edgecombo_runtime.loader import load, locate
+
+    if arguments.output:
+        check_output(arguments.output, [locate(arguments.model), arguments.input])
+    model = load(arguments.model)
+    check_options(arguments, model.kind)
+    if model.kind != "speech":
+        raise InputError(
+            f"{arguments.model} is a {model.kind} model, and reading its input takes the full "
+            f"package: use `edgecombo run`, or call predict_proba in Python"
+        )
+    from edgecombo_runtime.speech.answers import answer
+
+    pieces = (piece.encode() for piece in answer(model, arguments))
+    if arguments.output:
+        write_atomically(arguments.output, b"".join(pieces))
+    else:
+        sys.stdout.buffer.writelines(pieces)
+    return 0
+
+
+def check_options(arguments: argparse.Namespace, kind: str) -> None:
+    for option in ("format", "only", "classify", "target", "align"):
+        if kind != "speech" and getattr(arguments, option):
+            raise InputError(f"--{option} is for speech models, and this is a {kind} model")

@@ -1,0 +1,87 @@
+"""What `run` says about an audio file, in the format that was asked for."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+
+from edgecombo_runtime.errors import InputError
+from edgecombo_runtime.speech import formats, practice
+from edgecombo_runtime.speech.alignment import check_size
+from edgecombo_runtime.speech.audiofile import AudioFile
+from edgecombo_runtime.speech.model import SpeechModel
+from edgecombo_runtime.speech.segments import FRAMES_PER_S, Segment, SegmentDecoder
+from edgecombo_runtime.speech.sounds import Sounds
+from edgecombo_runtime.speech.stream import Frames
+
+SUFFIX_FORMATS = {".csv": "csv", ".json": "json", ".textgrid": "textgrid"}
+
+
+def answer(model: SpeechModel, arguments: argparse.Namespace) -> Iterator[str]:
+    """Bad options are refused at once; the audio is then worked through as the text is taken."""
+    suffix = arguments.output.suffix.lower() if arguments.output else ""
+    form = arguments.format or SUFFIX_FORMATS.get(suffix, "text")
+    audio, only = AudioFile(arguments.input), arguments.only
+    per_clip = arguments.classify or arguments.target is not None
+    if (per_clip or arguments.probabilities) and form in ("textgrid", "audacity"):
+        raise InputError(f"the {form} format holds timed sounds only: use text, csv or json")
+    if arguments.align is not None and only is not None:
+        raise InputError("--align scores each phone against all sounds: leave out --only")
+    if arguments.probabilities and (arguments.align is not None or per_clip):
+        raise InputError("--probabilities does not go with --classify, --target or --align")
+    if arguments.probabilities:
+        return _probabilities(model, audio, only, form)
+
+    rows: formats.Rows
+    columns: tuple[str, ...]
+    if arguments.align is not None:
+        check_size(-(-audio.length * FRAMES_PER_S // audio.sample_rate), 1)
+        columns = practice.Phone._fields
+        rows = practice.align(model, audio.read(), arguments.align, audio.sample_rate)
+    elif arguments.target is not None:
+        columns = practice.Score._fields
+        rows = [practice.score(model, audio.read(), arguments.target, audio.sample_rate, only=only)]
+    elif arguments.classify:
+        found = practice.classify(model, audio.read(), audio.sample_rate, only=only)
+        columns = ("label", "probability")
+        rows = list(found.probabilities.items())[: 3 if form == "text" else None]
+        rows = _or_note(rows if found.label else [], audio)
+    else:
+        columns = Segment._fields
+        rows = _or_note(_segments(SegmentDecoder(model, only), _frames(model, audio)), audio)
+    return formats.WRITERS[form](columns, rows, audio.duration_s)
+
+
+def _frames(model: SpeechModel, audio: AudioFile) -> Iterator[Frames]:
+    stream = model.stream(audio.sample_rate, live=False)
+
+    def blocks() -> Iterator[Frames]:
+        yield from map(stream.push_frames, audio.blocks())
+        yield stream.flush_frames()
+
+    return blocks()
+
+
+def _segments(decoder: SegmentDecoder, blocks: Iterator[Frames]) -> Iterator[Segment]:
+    for frames in blocks:
+        yield from decoder.push(frames)
+    yield from decoder.flush()
+
+
+def _or_note(rows: formats.Rows, audio: AudioFile) -> formats.Rows:
+    row = None
+    for row in rows:
+        yield row
+    if row is None:
+        print(
+            f"No sound of speech was heard in {audio.duration_s:.2f} s of audio.", file=sys.stderr
+        )
+
+
+def _probabilities(
+    model: SpeechModel, audio: AudioFile, only: str | None, form: str
+) -> Iterator[str]:
+    write = formats.probabilities_as_json if form == "json" else formats.probabilities_as_csv
+    if only is None:
+        return write(model.labels, (frames.probabilities for frames in _frames(model, audio)))
+    sounds = Sounds(model, only)
+    return write(sounds.labels, (sounds.choices(each)[:, :-1] for each in _frames(model, audio)))

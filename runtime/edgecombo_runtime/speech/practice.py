@@ -1,0 +1,144 @@
+"""Feedback on one clip: which sound it is, how well a target was said, and where each phone lies.
+
+Every function takes int16 samples or floats in [-1, 1]. `only` restricts the answer to an
+exercise's sounds, and `warp` starts from a speaker's saved `Stream.warp`.
+"""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.errors import InputError
+from edgecombo_runtime.speech.alignment import align_frames, check_size
+from edgecombo_runtime.speech.segments import FRAMES_PER_S, SHORTEST_FRAMES
+from edgecombo_runtime.speech.sounds import Sounds
+from edgecombo_runtime.speech.stream import Frames
+
+if TYPE_CHECKING:
+    from edgecombo_runtime.speech.model import SpeechModel
+
+Span = tuple[float, float]
+
+
+class Answer(NamedTuple):
+    """`label` is None, and every probability zero, where the clip holds no sound of speech."""
+
+    label: str | None
+    probabilities: dict[str, float]
+
+
+class Score(NamedTuple):
+    """How well `target` was said, from 0 to 1, and the likeliest other sound with its score.
+
+    `heard` is the likeliest of all, so it equals `target` or `rival`, or is None for silence.
+    """
+
+    target: str
+    score: float
+    heard: str | None
+    rival: str | None
+    rival_score: float
+
+
+class Phone(NamedTuple):
+    """One aligned phone. The fields after `label` are as in `Score`."""
+
+    start_s: float
+    end_s: float
+    label: str
+    score: float
+    heard: str | None
+    rival: str | None
+    rival_score: float
+
+
+def classify(
+    model: "SpeechModel",
+    samples: Array,
+    sample_rate: int = 16000,
+    *,
+    span_s: Span | None = None,
+    only: str | Iterable[str] | None = None,
+    warp: float | None = None,
+) -> Answer:
+    """The sound in a clip, or in the part of it between the two times of `span_s`."""
+    sounds = Sounds(model, only)
+    pooled = _pooled(sounds, _within(model.analyse(samples, sample_rate, warp), span_s))
+    ranked = {sounds.labels[i]: float(pooled[i]) for i in np.argsort(-pooled, kind="stable")}
+    return Answer(next(iter(ranked)) if pooled.any() else None, ranked)
+
+
+def score(
+    model: "SpeechModel",
+    samples: Array,
+    target: str,
+    sample_rate: int = 16000,
+    *,
+    span_s: Span | None = None,
+    only: str | Iterable[str] | None = None,
+    warp: float | None = None,
+) -> Score:
+    """How well a clip, or the part of it in `span_s`, matches the sound `target`."""
+    sounds = Sounds(model, only)
+    target = sounds.find(target)
+    return score_frames(sounds, _within(model.analyse(samples, sample_rate, warp), span_s), target)
+
+
+def align(
+    model: "SpeechModel",
+    samples: Array,
+    phones: str | Iterable[str],
+    sample_rate: int = 16000,
+    *,
+    warp: float | None = None,
+) -> list[Phone]:
+    """Find and score each of `phones`, in order. Pauses are found whether they are listed or not."""
+    sounds = Sounds(model)
+    names = [name for name in sounds.split(phones) if name not in model.silence_labels]
+    labels = [sounds.find(name) for name in names]
+    if np.ndim(samples) and sample_rate > 0:
+        check_size(-(-len(samples) * FRAMES_PER_S // sample_rate), len(labels))
+    frames = model.analyse(samples, sample_rate, warp)
+    columns = [sounds.labels.index(label) for label in labels]
+    spans = align_frames(sounds.choices(frames), sounds.priors, columns)
+    aligned = []
+    for label, (start, end) in zip(labels, spans, strict=True):
+        scored = score_frames(sounds, Frames(*(rows[start:end] for rows in frames)), label)
+        aligned.append(Phone(start / FRAMES_PER_S, end / FRAMES_PER_S, *scored))
+    return aligned
+
+
+def _within(frames: Frames, span_s: Span | None) -> Frames:
+    if span_s is None:
+        return frames
+    duration_s = len(frames.activity) / FRAMES_PER_S
+    if not (0 <= span_s[0] < span_s[1] and span_s[0] < duration_s):
+        raise InputError(
+            f"{span_s[0]:g} to {span_s[1]:g} s is no part of a clip of {duration_s:g} s"
+        )
+    start, end = (round(min(time, duration_s) * FRAMES_PER_S) for time in span_s)
+    return Frames(*(rows[start : max(end, start + 1)] for rows in frames))
+
+
+def _pooled(sounds: Sounds, frames: Frames) -> Array:
+    """Each sound's probability over the frames that are speech; zeros if there are none."""
+    activity, evidence = sounds.evidence(frames)
+    active = activity > 0.5
+    if active.sum() < max(min(SHORTEST_FRAMES, len(active) / 4), 1):
+        return np.zeros(len(sounds.labels))
+    pooled: Array = evidence[active].sum(axis=0, dtype=np.float64)
+    return pooled / pooled.sum()
+
+
+def score_frames(sounds: Sounds, frames: Frames, target: str) -> Score:
+    """As `score`, for frames that a stream has already given."""
+    pooled = _pooled(sounds, frames)
+    if not pooled.any():
+        return Score(target, 0.0, None, None, 0.0)
+    scores = dict(zip(sounds.labels, pooled.tolist(), strict=True))
+    own = scores.pop(target)
+    rival = max(scores, key=scores.__getitem__, default=None)
+    rival_score = max(scores.values(), default=0.0)
+    return Score(target, own, target if own >= rival_score else rival, rival, rival_score)

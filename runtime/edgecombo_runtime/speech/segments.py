@@ -1,0 +1,139 @@
+"""From rows of probabilities to timed sounds, each given as soon as no later audio can change it."""
+
+import math
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.speech.sounds import Sounds
+from edgecombo_runtime.speech.stream import Frames
+from edgecombo_runtime.speech.trellis import STEPS_PER_NAT, Trellis, as_scores
+
+if TYPE_CHECKING:
+    from edgecombo_runtime.speech.model import SpeechModel
+
+FRAMES_PER_S = 100
+BLOCK_FRAMES = 512
+SHORTEST_FRAMES = 3
+# What a change of sound costs, for each frame of a typical training segment.
+CHANGE_NATS_PER_FRAME = 0.4
+
+
+class Segment(NamedTuple):
+    """`score` is the geometric mean of the sound's probability over the segment."""
+
+    start_s: float
+    end_s: float
+    label: str
+    score: float
+
+
+class SegmentDecoder:
+    """Decodes a stream's `Frames`. Silence and steady noise give no segment."""
+
+    def __init__(self, model: "SpeechModel", only: str | Iterable[str] | None = None) -> None:
+        self.sounds = Sounds(model, only)
+        typical_frames = min(model.metadata.get("segment_hops", 9), 30)
+        self._change_cost = round(CHANGE_NATS_PER_FRAME * typical_frames * STEPS_PER_NAT)
+        self._shortest = SHORTEST_FRAMES
+        self._origin = 0
+        self._begin()
+
+    def push(self, frames: Frames) -> list[Segment]:
+        settled = []
+        for at in range(0, len(frames.activity), BLOCK_FRAMES):
+            block = Frames(*(rows[at : at + BLOCK_FRAMES] for rows in frames))
+            settled += self._advance(as_scores(self.sounds.choices(block)))
+        return settled
+
+    def flush(self) -> list[Segment]:
+        """End the utterance. Times go on counting from where it ended."""
+        end = self._trellis.frames
+        rest = self._settle(end) if end >= self._shortest else []
+        self._origin += end
+        self._begin()
+        return rest
+
+    def _begin(self) -> None:
+        def enter(totals: Array) -> Array:
+            entries: Array = np.maximum.reduce(totals, 1, keepdims=True)
+            return entries - self._change_cost
+
+        first = np.full(len(self.sounds.labels) + 1, -self._change_cost)
+        self._trellis = Trellis(first, enter, self._shortest)
+        # For a boundary at each frame: the start and unit of the segment before it, and the score.
+        self._boundaries = {0: (0, 0, 0.0)}
+        self._settled = 0
+
+    def _advance(self, scores: Array) -> list[Segment]:
+        totals, starts = self._trellis.advance(scores)
+        now, boundaries = self._trellis.frames, self._boundaries
+        # Of equally good paths, the last unit wins, which is silence.
+        units = totals.shape[1] - 1 - totals[:, ::-1].argmax(axis=1)
+        winners = np.arange(len(units)), units
+        found = zip(starts[winners].tolist(), units.tolist(), totals[winners].tolist(), strict=True)
+        boundaries.update(enumerate(found, now - len(units) + 1))
+        # Whatever comes next, the best path will have its latest boundary at one of these.
+        # Traced back, they all meet, and everything before that is settled.
+        heads = {
+            *starts[-1].tolist(),
+            *range(max(now - self._shortest + 1, self._shortest), now + 1),
+        }
+        alive = {}
+        while len(heads) > 1:
+            heads.remove(latest := max(heads))
+            alive[latest] = boundaries[latest]
+            heads.add(boundaries[latest][0])
+        meeting = heads.pop()
+        settled = self._settle(meeting)
+        self._boundaries = alive | {meeting: boundaries[meeting]}
+        return settled
+
+    def _settle(self, frame: int) -> list[Segment]:
+        segments, end = [], frame
+        while end > self._settled:
+            start, unit, total = self._boundaries[end]
+            if unit < len(self.sounds.labels):
+                own = total - self._boundaries[start][2] + self._change_cost
+                score = min(math.exp(own / (end - start) / STEPS_PER_NAT), 1.0)
+                times = (self._origin + start) / FRAMES_PER_S, (self._origin + end) / FRAMES_PER_S
+                segments.append(Segment(*times, self.sounds.labels[unit], score))
+            end = start
+        self._settled = frame
+        return segments[::-1]
+
+
+class SegmentStream:
+    """Like `Stream`, but `push` and `flush` give the segments that have just been settled."""
+
+    def __init__(
+        self,
+        model: "SpeechModel",
+        sample_rate: int = 16000,
+        *,
+        only: str | Iterable[str] | None = None,
+        warp: float | None = None,
+    ) -> None:
+        self._decoder = SegmentDecoder(model, only)
+        self.stream = model.stream(sample_rate, warp)
+
+    def push(self, samples: Array) -> list[Segment]:
+        return self._decoder.push(self.stream.push_frames(samples))
+
+    def flush(self) -> list[Segment]:
+        return self._decoder.push(self.stream.flush_frames()) + self._decoder.flush()
+
+
+def find_segments(
+    model: "SpeechModel",
+    samples: Array,
+    sample_rate: int = 16000,
+    *,
+    only: str | Iterable[str] | None = None,
+    warp: float | None = None,
+) -> list[Segment]:
+    """The sounds in a whole clip."""
+    decoder = SegmentDecoder(model, only)
+    return decoder.push(model.analyse(samples, sample_rate, warp)) + decoder.flush()

@@ -1,0 +1,73 @@
+"""The sounds that an answer may name: a model's labels less silence, or an exercise's few."""
+
+import unicodedata
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.errors import InputError
+from edgecombo_runtime.speech.stream import Frames
+
+if TYPE_CHECKING:
+    from edgecombo_runtime.speech.model import SpeechModel
+
+_TINY = np.float32(1e-20)
+
+
+class Sounds:
+    """`labels` is the column order of what the methods give; `priors` are their training shares."""
+
+    def __init__(self, model: "SpeechModel", only: str | Iterable[str] | None = None) -> None:
+        if model.kind != "speech":
+            raise InputError(f"this needs a speech model, not a {model.kind} model")
+        self._model = model
+        self.labels = [label for label in model.labels if label not in model.silence_labels]
+        self._speech_columns = [model.labels.index(label) for label in self.labels]
+        if only is not None:
+            self.labels = list(dict.fromkeys(map(self.find, self.split(only))))
+        if not self.labels:
+            raise InputError("there is no sound to choose from")
+        self._columns = [model.labels.index(label) for label in self.labels]
+        self._is_speech = np.zeros(len(model.labels), np.float32)
+        self._is_speech[self._speech_columns] = 1
+        priors = model.metadata["priors"]
+        self.priors = np.array([priors[column] for column in self._columns], np.float32)
+
+    def split(self, names: str | Iterable[str]) -> list[str]:
+        """Several names may come as one string, with spaces or commas between them."""
+        if not isinstance(names, str):
+            return list(names)
+        known = self._model.labels
+        if names in known:
+            return [names]
+        parts = [part.strip() for part in names.split(",")]
+        words = [word for part in parts for word in ([part] if part in known else part.split())]
+        return names.split() if set(names.split()) <= set(known) else words
+
+    def find(self, name: str) -> str:
+        """The label that `name` means. Case and a stress digit matter only if the model's do."""
+        name = unicodedata.normalize("NFC", name)
+        for spelling in (name, name.rstrip("012")):
+            if spelling in self.labels:
+                return spelling
+            similar = [label for label in self._model.labels if label.lower() == spelling.lower()]
+            if len(similar) == 1 and similar[0] in self.labels:
+                return str(similar[0])
+        raise InputError(f"{name!r} is not one of the sounds here: {' '.join(self.labels)}")
+
+    def evidence(self, frames: Frames) -> tuple[Array, Array]:
+        """Each frame's probability of being a sound of speech, and of being each of these."""
+        speech = frames.probabilities @ self._is_speech
+        activity = np.minimum(frames.activity, speech)
+        own = frames.probabilities[:, self._columns] + _TINY
+        return activity, own * (activity / (speech + _TINY))[:, None]
+
+    def choices(self, frames: Frames) -> Array:
+        """(frames, sounds + 1), summing to 1: one of these sounds or, last, none at all."""
+        activity, own = self.evidence(frames)
+        choices = np.empty((len(own), len(self.labels) + 1), np.float32)
+        np.multiply(own, (activity / (own.sum(axis=1) + _TINY))[:, None], out=choices[:, :-1])
+        np.maximum(1 - activity, 0, out=choices[:, -1])
+        return choices

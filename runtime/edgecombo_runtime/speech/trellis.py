@@ -1,0 +1,60 @@
+"""The Viterbi search behind both segment decoding and alignment.
+
+A path passes through units, and stays in each for at least `shortest` frames. Which unit may
+follow which is the caller's choice. Scores are whole numbers, so that sums are exact and the best
+path does not depend on how the frames were cut into blocks.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from edgecombo_runtime.arrays import Array
+
+STEPS_PER_NAT = 256
+# No frame alone can rule a sound out.
+LEAST_PROBABILITY = 1e-4
+
+
+def as_scores(probabilities: Array, bonus_nats: Array | float = 0.0) -> Array:
+    scores: Array = np.log(probabilities + np.float32(LEAST_PROBABILITY)) + bonus_nats
+    scores *= STEPS_PER_NAT
+    return np.rint(scores, out=scores)
+
+
+class Trellis:
+    """`first` scores starting in each unit. `enter` takes the (frames, units) scores of the best
+    paths that end in each unit, and gives the scores of the best paths that go on into each.
+    """
+
+    def __init__(self, first: Array, enter: Callable[[Array], Array], shortest: int) -> None:
+        self.frames = 0
+        self._enter, self._shortest = enter, shortest
+        # Row i: the score, were it to stay in the unit until now, of the best path that entered
+        # it at least `shortest - i` frames ago. The last row needs no time in the unit at all.
+        self._staying = np.full((shortest + 1, len(first)), -np.inf)
+        self._staying[-1] = first
+        self._starts = np.zeros(len(first), np.int64)
+
+    def advance(self, scores: Array) -> tuple[Array, Array]:
+        """Take (frames, units) scores; give two arrays of that shape about the best path that ends
+        with each frame in each unit: its score, and the frame at which it entered the unit.
+        """
+        count, lag = len(scores), self._shortest
+        # With each unit's running sum taken out, staying costs nothing, and the best way into a
+        # unit is a running maximum. `lag` frames at a time depend only on earlier ones.
+        sums = np.cumsum(scores, axis=0, dtype=np.float64)
+        best = np.concatenate([self._staying, sums])
+        enter, running_maximum = self._enter, np.maximum.accumulate
+        for at in range(0, count, lag):
+            summed = sums[at : at + lag]
+            rows = best[at + lag : at + lag + len(summed) + 1]
+            np.subtract(enter(best[at + 1 : at + 1 + len(summed)] + summed), summed, rows[1:])
+            running_maximum(rows, 0, None, rows)
+        entry_frames = self.frames + 1 - lag + np.arange(count)
+        starts = (best[1 : count + 1] > best[:count]) * entry_frames[:, None]
+        np.maximum(starts[0], self._starts, out=starts[0])
+        running_maximum(starts, 0, None, starts)
+        self.frames += count
+        self._staying, self._starts = best[count:] + sums[-1], starts[-1].copy()
+        return best[1 : count + 1] + sums, starts
