@@ -5,7 +5,6 @@ import argparse
 from edgecombo.cli.kinds import commands_for
 from edgecombo.options import Options
 from edgecombo_runtime.commands import run as on_device
-from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.files import check_output
 from edgecombo_runtime.loader import load, locate
 
@@ -17,8 +16,7 @@ def execute(arguments: argparse.Namespace) -> int:
     model = load(arguments.model)
     if model.kind == "speech":
         return on_device.execute(arguments)
-    if arguments.format:
-        raise InputError(f"--format is for speech models, and this is a {model.kind} model")
+    on_device.check_options(arguments, model.kind)
     if arguments.output:
         check_output(arguments.output, [locate(arguments.model), arguments.input])
     commands = commands_for(model.kind, Options())

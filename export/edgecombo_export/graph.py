@@ -142,7 +142,9 @@ class Graph:
         nodes = []
         for node in reversed(self.nodes):
             if needed.intersection(node.output):
-                needed.update(name for name in node.input if name)
+                # A body, such as Scan's, may read values of the outer graph.
+                readers = [node, *(inner for part in node.attribute for inner in part.g.node)]
+                needed.update(name for reader in readers for name in reader.input if name)
                 nodes.append(node)
         constants = [tensor for name, tensor in self.constants.items() if name in needed]
         constants += self._stored
