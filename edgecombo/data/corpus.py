@@ -11,16 +11,11 @@ from edgecombo.data.folders import AUDIO_SUFFIXES, list_files, read_folder
 from edgecombo.data.labelfiles import READERS
 from edgecombo.data.labelmaps import LabelMap, load_label_map
 from edgecombo.data.manifests import read_groups, read_manifest
-from edgecombo.data.recording import Recording, Segment, Source, Tally
+from edgecombo.data.recording import SILENCE_NAMES, Recording, Segment, Source, Tally
 from edgecombo_runtime.errors import InputError
 
 __all__ = ["SILENCE_NAMES", "Corpus", "Recording", "Segment", "read_corpus"]
 
-# Labels that mean "no sound of speech", in lower case.
-SILENCE_NAMES = frozenset(
-    {"sil", "silence", "<sil>", "sp", "pau", "pause", "h#", "epi", "<p:>", "<eps>"}
-    | {"noise", "background", "_background_noise_", "_silence_"}
-)
 MAX_RECORDING_HOURS = 12
 MAX_LABEL_CHARACTERS = 200
 # Label files round their times; a difference below this is not worth a note.
@@ -71,6 +66,10 @@ def read_corpus(
             tally.add("Recordings skipped for having no usable label", source.name)
     if not recordings:
         raise InputError(" ".join([f"{root} has no labelled audio.", *tally.sentences()]))
+    spellings: dict[str, str] = {}
+    for label in sorted({segment.label for each in recordings for segment in each.segments}):
+        if (other := spellings.setdefault(label.lower(), label)) != label:
+            tally.add("Labels kept apart that differ only in case", f"{other!r} and {label!r}")
     if speakers is not None:
         recordings = _with_groups(recordings, groups, Path(speakers), tally)
     extras = [file for file in (speakers, label_map) if isinstance(file, str | os.PathLike)]

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from edgecombo.data.labelfiles import READERS, read_ctm
-from edgecombo.data.recording import Segment, Source, Tally
+from edgecombo.data.recording import SILENCE_NAMES, Segment, Source, Tally
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.speech.audiofile import AudioFile
 
@@ -18,8 +18,11 @@ AUDIO_SUFFIXES = (
     *(".wav", ".wave", ".flac", ".sph", ".nist", ".aiff", ".aif", ".aifc", ".au", ".snd", ".caf"),
     *(".w64", ".rf64", ".ogg", ".oga", ".opus", ".mp3", ".m4a", ".aac", ".wma", ".webm", ".amr"),
 )
-# Folders that are named for what they hold, and so for neither a speaker nor a label.
-CONTAINERS = {"wav", "wavs", "audio", "flac", "clips", "recordings"}
+# Folders that are named for what they hold, and so for neither a speaker nor a sound.
+AUDIO_FOLDERS = {"wav", "wavs", "audio", "flac", "clips", "recordings"}
+LABEL_FOLDERS = {"lab", "labs", "labels", "phn", "textgrid", "textgrids", "aligned", "alignments"}
+_KIND_FOLDERS = AUDIO_FOLDERS | LABEL_FOLDERS
+SPLIT_FOLDERS = {"train", "training", "dev", "val", "valid", "validation", "test", "testing"}
 
 
 def list_files(root: Path) -> list[Path]:
@@ -41,7 +44,7 @@ def list_files(root: Path) -> list[Path]:
 def folder_name(path: Path) -> str:
     """The name of the folder that says whose, or what, the audio file is."""
     names = (parent.name for parent in Path(os.path.normpath(path.absolute())).parents)
-    return unicodedata.normalize("NFC", next(n for n in names if n.lower() not in CONTAINERS))
+    return _composed(next(n for n in names if n.lower() not in AUDIO_FOLDERS))
 
 
 def read_folder(
@@ -74,7 +77,8 @@ def read_folder(
         return sources
     if transcript := next((paths[0] for paths in label_files.values() if paths), None):
         raise InputError(
-            f"{root} has no timed labels: {transcript} is a transcript; align the corpus first"
+            f"{root} has no timed labels: {transcript} holds none. If it is a transcript, "
+            "align the corpus first"
         )
     return _from_label_folders(root, unlabelled, speakers, tally)
 
@@ -113,32 +117,57 @@ def _from_channels(
 def _from_label_folders(
     root: Path, clips: list[AudioFile], speakers: Collection[str], tally: Tally
 ) -> list[Source]:
-    """`s/1.wav`: the folder is the label. A folder above it is a speaker only if listed as one."""
-    labels = [folder_name(clip.path) for clip in clips]
-    if len(set(labels)) < 2 or set(labels) <= set(speakers):
+    """`s/1.wav`: the folder is the label. Another folder is a speaker only if listed as one."""
+    names = [clip.path.relative_to(root) for clip in clips]
+    plain = AUDIO_FOLDERS | SPLIT_FOLDERS
+    folders = [[_composed(f) for f in name.parts[:-1] if f.lower() not in plain] for name in names]
+    unlisted = [[folder for folder in each if folder not in speakers] for each in folders]
+    level = _level_of_labels(root, [each for each in unlisted if each])
+    sources = []
+    for clip, name, around, candidates in zip(clips, names, folders, unlisted, strict=True):
+        if not candidates:
+            tally.add("Audio files skipped for lying in no label's folder", clip.path)
+            continue
+        label = candidates[max(level, -len(candidates))]
+        speaker = next((folder for folder in around if folder in speakers), None)
+        tally.add("Clips labelled by their folder's name", f"{clip.path} is {label!r}")
+        sources.append(Source(name.as_posix(), clip, speaker, label))
+    return sources
+
+
+def _level_of_labels(root: Path, folders: list[list[str]]) -> int:
+    """-1 if the labels are the clips' own folders, and -2 if they are the folders above."""
+    levels = {level: {each[level] for each in folders if len(each) >= -level} for level in (-1, -2)}
+    varying = [level for level, names in levels.items() if len(names) > 1]
+    if not varying:
         raise InputError(
             f"{root} has audio but no labels: put a .TextGrid, .phn, .lab or Audacity .txt file "
             "beside each recording, sort the clips into one folder a label, or give a CSV manifest"
         )
-    example = f"{clips[0].path} is {labels[0]!r}"
-    tally.add("Clips labelled by their folder's name", example, len(clips))
-    sources = []
-    for clip, label in zip(clips, labels, strict=True):
-        relative = clip.path.relative_to(root)
-        speaker = next((part for part in relative.parts[:-2] if part in speakers), None)
-        sources.append(Source(relative.as_posix(), clip, speaker, label))
-    return sources
+    if len(varying) == 2:
+        varying = [level for level in varying if all(map(_may_be_a_sound, levels[level]))]
+    if len(varying) != 1:
+        raise InputError(
+            f"cannot tell which folders are labels in {root}, those like {min(levels[-2])!r} or "
+            f"those like {min(levels[-1])!r}: list the speakers with --speakers, or give a manifest"
+        )
+    return varying[0]
 
 
-def _stem(path: Path) -> str:
-    return unicodedata.normalize("NFC", path.stem)
+def _may_be_a_sound(name: str) -> bool:
+    return (len(name) <= 2 and not name[-1].isdigit()) or name.lower() in SILENCE_NAMES
+
+
+def _composed(name: str) -> str:
+    """macOS stores an accent apart from its letter; people type them as one."""
+    return unicodedata.normalize("NFC", name)
 
 
 def _audio_paths(files: list[Path], tally: Tally) -> list[Path]:
     by_name = defaultdict(list)
     for path in files:
         if path.suffix.lower() in AUDIO_SUFFIXES:
-            by_name[path.parent, _stem(path)].append(path)
+            by_name[path.parent, _composed(path.stem)].append(path)
     for paths in by_name.values():
         paths.sort(key=lambda path: AUDIO_SUFFIXES.index(path.suffix.lower()))
         for copy in paths[1:]:
@@ -152,36 +181,35 @@ def _match_label_files(
     """Each recording's label files, best first: beside it, then in a folder of labels only."""
     places: dict[tuple[str, ...], list[Path]] = defaultdict(list)
     for path in audio_paths:
-        for key in dict.fromkeys(_places(path)):
+        for key in _places(path):
             places[key].append(path)
     audio_folders = {path.parent for path in audio_paths}
-    speakers = {folder_name(path) for path in audio_paths if path.parent.name not in CONTAINERS}
     ranked: dict[Path, list[tuple[int, int, Path]]] = {path: [] for path in audio_paths}
     for path in (path for path in files if path.suffix.lower() in READERS):
-        keys = list(_places(path))[: 2 if path.parent in audio_folders else None]
-        looseness, found = next(
-            ((index, places[key]) for index, key in enumerate(keys) if key in places), (0, [])
-        )
-        if path.parent.name in speakers:
-            found = [
-                audio for audio in found if audio.parent.name in (path.parent.name, *CONTAINERS)
-            ]
-        if len(found) == 1:
+        keys = _places(path)
+        if path.parent in audio_folders:
+            del keys[2:]
+        elif len(audio_folders) > 1 and path.parent.name.lower() not in LABEL_FOLDERS:
+            del keys[-1]  # the folder may be that of a speaker whose audio is missing
+        looseness = next((index for index, key in enumerate(keys) if key in places), 0)
+        if len(found := places.get(keys[looseness], [])) == 1:
             ranked[found[0]].append((looseness, list(READERS).index(path.suffix.lower()), path))
         elif path.suffix.lower() != ".txt":
             tally.add("Label files skipped for having no one audio file of their name", path)
     return {audio: [path for *_, path in sorted(found)] for audio, found in ranked.items()}
 
 
-def _places(path: Path) -> Iterator[tuple[str, ...]]:
+def _places(path: Path) -> list[tuple[str, ...]]:
     """Ever looser descriptions of where a file lies."""
-    stem, folders = _stem(path).casefold(), path.parent.parts
-    yield ("exactly", _stem(path), *folders)
-    yield ("in any case", stem, *folders)
-    for index in range(len(folders) + 1):
-        yield ("one folder apart", stem, *folders[:index], *folders[index + 1 :])
-    yield ("in a folder named", stem, *folders[-1:])
-    yield ("anywhere", stem)
+    stem, folders = _composed(path.stem), path.parent.parts
+    telling = [name for name in folders if name.lower() not in _KIND_FOLDERS]
+    return [
+        ("exactly", stem, *folders),
+        ("in any case", stem.casefold(), *folders),
+        ("in a parallel folder", stem.casefold(), *telling),
+        ("in a folder named", stem.casefold(), *telling[-1:]),
+        ("anywhere", stem.casefold()),
+    ]
 
 
 def _match_ctm(
@@ -189,17 +217,15 @@ def _match_ctm(
 ) -> dict[Path, dict[str, list[Segment]]]:
     by_stem = defaultdict(list)
     for path in audio_paths:
-        by_stem[_stem(path)].append(path)
+        by_stem[_composed(path.stem)].append(path)
     matched: dict[Path, dict[str, list[Segment]]] = {}
     owners: dict[Path, Path] = {}
     for ctm in (path for path in files if path.suffix.lower() == ".ctm"):
         recordings = read_ctm(ctm)
         for name, channels in recordings.items():
-            found = by_stem.get(unicodedata.normalize("NFC", name)) or by_stem.get(
-                _stem(Path(name))
-            )
+            found = by_stem.get(_composed(name)) or by_stem.get(_composed(Path(name).stem))
             if not found and len(recordings) == 1:
-                found = by_stem.get(_stem(ctm))
+                found = by_stem.get(_composed(ctm.stem))
             if found and len(found) > 1:
                 found = [path for path in found if path.is_relative_to(ctm.parent)]
             if not found or len(found) > 1:

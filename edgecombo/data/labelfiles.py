@@ -25,6 +25,10 @@ Tracks = dict[str | None, list[Segment]]
 _PHONE_TIER = re.compile(
     r"(?:(?P<speaker>.+) - )?(?:phones?|phonemes?|phon|phn|phonetics?|segments?|mau)", re.IGNORECASE
 )
+_WORD_TIER = re.compile(r"words?|ort|sentences?|utterances?|transcript(ion)?", re.IGNORECASE)
+_ODD_TIME = re.compile(r"(?<== )(-\d+(\.\d+)?(e-\d+)?|\d+(\.\d+)?e-\d+)(?= ?\n)")
+_TIER_SIZE = re.compile(r'"IntervalTier" *\n.*\n.*\n.*\n[^\d\n]*(\d+)')
+_AUDACITY_LINE = re.compile(r"[\d.,]+\t[\d.,]+(\t|$)|[\d.,]+ +\d*[.,]\d+( |$)")
 _FULL_CONTEXT = re.compile(r"[^\s+-]+-([^\s+-]+)\+\S+")
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)?")
 
@@ -45,10 +49,15 @@ def read_text(path: Path) -> str:
 
 
 def read_textgrid(path: Path, audio: AudioFile, tier: str | None) -> Tracks:
+    # praatio needs a final line break, and times with neither a sign nor an exponent.
     text = "\n".join(read_text(path).strip().splitlines()) + "\n"
+    text = _ODD_TIME.sub(lambda time: f"{max(0.0, float(time[0])):.9f}", text)
     try:
+        parsed = parseTextgridStr(text, includeEmptyIntervals=True)["tiers"]
+        if sum(map(int, _TIER_SIZE.findall(text))) > sum(len(each["entries"]) for each in parsed):
+            raise ValueError("praatio passes over an end that is cut off")
         tiers = {}
-        for found in parseTextgridStr(text, includeEmptyIntervals=True)["tiers"]:
+        for found in parsed:
             if found["class"] == "IntervalTier":
                 entries = [Segment(float(a), float(b), label) for a, b, label in found["entries"]]
                 name = found["name"] + "'" * (found["name"] in tiers)
@@ -72,7 +81,7 @@ def _choose_tiers(path: Path, names: list[str], wanted: str | None) -> dict[str 
     chosen: dict[str | None, str] = {match["speaker"]: match.string for match in matches}
     if chosen and len(chosen) == len(matches):
         return chosen
-    if wanted is None and len(names) == 1:
+    if wanted is None and len(names) == 1 and not _WORD_TIER.fullmatch(names[0]):
         return {None: names[0]}
     listed = ", ".join(map(repr, names)) or "none"
     problem = f"has no one tier named {wanted!r}" if wanted else "has no one tier of phones"
@@ -105,14 +114,11 @@ def read_lab(path: Path, audio: AudioFile, tier: str | None) -> Tracks:
 
 
 def read_audacity(path: Path, audio: AudioFile, tier: str | None) -> Tracks:
-    """Tabs tell Audacity's labels from a transcript, which also ends in `.txt`."""
-    lines = [(number, line.split("\t", 2)) for number, line in _lines(path, comments=("\\", "#"))]
-    if not any(
-        len(row) > 1 and all(_NUMBER.fullmatch(cell.strip()) for cell in row[:2])
-        for _, row in lines
-    ):
+    """A transcript also ends in `.txt`. TIMIT's even opens with two times, but in samples."""
+    lines = list(_lines(path, comments=("\\", "# ")))
+    if not any(_AUDACITY_LINE.match(line) for _, line in lines):
         return {}
-    return {None: [_timed(path, number, [*row, ""][:3]) for number, row in lines]}
+    return {None: [_timed(path, n, [*line.split(None, 2), ""][:3]) for n, line in lines]}
 
 
 # Where a recording has several label files, the first format that holds labels is used.
@@ -127,7 +133,7 @@ READERS: dict[str, Callable[[Path, AudioFile, str | None], Tracks]] = {
 def read_ctm(path: Path) -> dict[str, dict[str, list[Segment]]]:
     """Segments by recording and channel, from `recording channel start duration label` lines."""
     recordings: dict[str, dict[str, list[Segment]]] = {}
-    for number, line in _lines(path, comments=(";;", "#")):
+    for number, line in _lines(path, comments=(";;", "# ")):
         cells = line.split()
         if len(cells) < 5:
             raise InputError(
@@ -146,7 +152,7 @@ def parse_time(cell: str, place: str) -> float:
     return time
 
 
-def _lines(path: Path, comments: tuple[str, ...] = ("#",)) -> Iterator[tuple[int, str]]:
+def _lines(path: Path, comments: tuple[str, ...] = ("# ",)) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(read_text(path).splitlines(), 1):
         if (text := line.strip()) and not text.startswith(comments):
             yield number, text

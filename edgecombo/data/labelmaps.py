@@ -15,8 +15,20 @@ LabelMap = Callable[[str], str]
 # The folding of TIMIT's 61 phones to 39 that is usual since Lee and Hon (1989).
 _TIMIT_39 = {
     **dict.fromkeys(["pcl", "tcl", "kcl", "bcl", "dcl", "gcl", "h#", "pau", "epi"], "sil"),
-    **{"ao": "aa", "ax": "ah", "ax-h": "ah", "axr": "er", "hv": "hh", "ix": "ih", "ux": "uw"},
-    **{"el": "l", "em": "m", "en": "n", "nx": "n", "eng": "ng", "zh": "sh", "q": ""},
+    "ao": "aa",
+    "ax": "ah",
+    "ax-h": "ah",
+    "axr": "er",
+    "hv": "hh",
+    "ix": "ih",
+    "ux": "uw",
+    "el": "l",
+    "em": "m",
+    "en": "n",
+    "nx": "n",
+    "eng": "ng",
+    "zh": "sh",
+    "q": "",
 }
 
 BUILT_IN: dict[str, LabelMap] = {

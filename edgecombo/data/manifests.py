@@ -61,11 +61,20 @@ def read_groups(path: Path, tally: Tally) -> dict[str, str]:
     table = read_table(path, expected=["speaker"])
     tally.remarks += table.notes
     groups: dict[str, str] = {}
-    pairs = zip(table.text("speaker"), table.text("group", allow_empty=True), strict=True)
+    pairs = zip(
+        _names(table.text("speaker")), _names(table.text("group", allow_empty=True)), strict=True
+    )
     for row, (speaker, group) in enumerate(pairs):
-        if groups.setdefault(unicodedata.normalize("NFC", speaker), group) != group:
+        if groups.setdefault(speaker, group) != group:
             raise table.error(row, f"the speaker {speaker!r} is given a second group")
     return groups
+
+
+def _names(cells: list[str]) -> list[str]:
+    """`Ann` and `ann` are one speaker, and `Child` and `child` one group, spelled as at first."""
+    first: dict[str, str] = {}
+    composed = (unicodedata.normalize("NFC", cell) for cell in cells)
+    return [first.setdefault(name.casefold(), name) for name in composed]
 
 
 def _locate(name: str, folder: Path) -> Path:
@@ -88,8 +97,7 @@ def _times(table: TextTable, column: str) -> list[float | None]:
 
 def _speakers(table: TextTable, clips: list[AudioFile], labels: list[str]) -> list[str | None]:
     if "speaker" in table:
-        names = table.text("speaker", allow_empty=True)
-        return [unicodedata.normalize("NFC", name) or None for name in names]
+        return [name or None for name in _names(table.text("speaker", allow_empty=True))]
     folders = [folder_name(clip.path) for clip in clips]
     pairs = list(zip(folders, labels, strict=True))
     named_for_labels = sum(folder.casefold() == label.casefold() for folder, label in pairs)

@@ -11,6 +11,12 @@ import soxr
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.speech.audiofile import AudioFile
 
+# Labels that mean "no sound of speech", in lower case.
+SILENCE_NAMES = frozenset(
+    {"sil", "silence", "<sil>", "sp", "pau", "pause", "h#", "epi", "<p:>", "<eps>"}
+    | {"noise", "background", "_background_noise_", "_silence_"}
+)
+
 
 class Segment(NamedTuple):
     start_s: float

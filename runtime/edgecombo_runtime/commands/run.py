@@ -2,7 +2,9 @@
 
 import argparse
 import sys
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from edgecombo_runtime.errors import InputError
 
@@ -45,14 +47,7 @@ def execute(arguments: argparse.Namespace) -> int:
         check_output(arguments.output, [locate(arguments.model), arguments.input])
     model = load(arguments.model)
     check_options(arguments, model.kind)
-    if model.kind != "speech":
-        raise InputError(
-            f"{arguments.model} is a {model.kind} model, and reading its input takes the full "
-            f"package: use `edgecombo run`, or call predict_proba in Python"
-        )
-    from edgecombo_runtime.speech.answers import answer
-
-    pieces = (piece.encode() for piece in answer(model, arguments))
+    pieces = (piece.encode() for piece in _output(model, arguments))
     if arguments.output:
         write_atomically(arguments.output, b"".join(pieces))
     else:
@@ -64,3 +59,18 @@ def check_options(arguments: argparse.Namespace, kind: str) -> None:
     for option in ("format", "only", "classify", "target", "align"):
         if kind != "speech" and getattr(arguments, option):
             raise InputError(f"--{option} is for speech models, and this is a {kind} model")
+
+
+def _output(model: Any, arguments: argparse.Namespace) -> Iterable[str]:
+    if model.kind == "speech":
+        from edgecombo_runtime.speech.answers import answer
+
+        return answer(model, arguments)
+    if model.kind == "tagger":
+        from edgecombo_runtime.sequence.plaintext import tag_text_file
+
+        return [tag_text_file(model, arguments.input, arguments.probabilities)]
+    raise InputError(
+        f"{arguments.model} is a table model, and reading tables takes the full package: "
+        "use `edgecombo run`, or on the device call load(...).predict(rows) in Python"
+    )

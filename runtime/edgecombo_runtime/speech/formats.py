@@ -53,7 +53,8 @@ def as_textgrid(columns: Sequence[str], rows: Rows, duration_s: float) -> Iterat
         if now > start_s:
             intervals.append((start_s, now, for_terminal(label).replace('"', '""')))
     yield (
-        f'File type = "ooTextFile"\nObject class = "TextGrid"\n\nxmin = 0\nxmax = {duration_s:.7f}\n'
+        'File type = "ooTextFile"\nObject class = "TextGrid"\n\n'
+        f"xmin = 0\nxmax = {duration_s:.7f}\n"
         'tiers? <exists>\nsize = 1\nitem []:\n    item [1]:\n        class = "IntervalTier"\n'
         f'        name = "phones"\n        xmin = 0\n        xmax = {duration_s:.7f}\n'
         f"        intervals: size = {len(intervals)}\n"

@@ -94,7 +94,7 @@ def align(
     *,
     warp: float | None = None,
 ) -> list[Phone]:
-    """Find and score each of `phones`, in order. Pauses are found whether they are listed or not."""
+    """Find and score each of `phones`, in order. Pauses are found, listed or not."""
     sounds = Sounds(model)
     names = [name for name in sounds.split(phones) if name not in model.silence_labels]
     labels = [sounds.find(name) for name in names]

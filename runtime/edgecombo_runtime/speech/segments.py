@@ -1,4 +1,4 @@
-"""From rows of probabilities to timed sounds, each given as soon as no later audio can change it."""
+"""From rows of probabilities to timed sounds, each given once no later audio can change it."""
 
 import math
 from collections.abc import Iterable
