@@ -1,0 +1,95 @@
+"""Bagging and boosting for taggers and parsers alike."""
+
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from edgecombo.ensemble.boosting import Committee, bag, boost, drawn
+from edgecombo.ensemble.fusion import COMBINERS, COMMITTEES, equal_weights
+from edgecombo.options import Options
+from edgecombo.report.terminal import progress
+from edgecombo.sequence.brill import learn_brill, without_rare_words
+from edgecombo.sequence.corpus import Corpus
+from edgecombo.sequence.crfsetup import CrfSetup
+from edgecombo.sequence.tagger import member_probabilities
+from edgecombo_export.sequence.tagger import Brill, Member
+from edgecombo_runtime.arrays import Array
+
+Fitted = TypeVar("Fitted")
+
+# Weighs each token or span, where "boosting" draws whole sequences.
+ITEM_BOOSTING = "item-boosting"
+ITEM_BOOSTING_RATE = 0.3
+# The combiners that make their own members from one family. A plain rule gets bootstrap samples.
+OF_ONE_FAMILY = (
+    *COMMITTEES,
+    ITEM_BOOSTING,
+    *(name for name, combiner in COMBINERS.items() if combiner.weigh is equal_weights),
+)
+
+
+class Learner(Protocol[Fitted]):
+    """One family on one corpus. `fit_drawn` takes how often each sequence was drawn."""
+
+    sequences: int
+    items: int
+
+    def fit_drawn(self, counts: Array, seed: int) -> Fitted: ...
+    def fit_weighted(self, item_weights: Array, seed: int) -> Fitted: ...
+    def sequence_errors(self, member: Fitted) -> Array: ...
+    def item_errors(self, member: Fitted) -> Array: ...
+
+
+class TaggerLearner:
+    """A committee's view of CRFs or, without a `setup`, of Brill taggers."""
+
+    def __init__(self, corpus: Corpus, setup: CrfSetup | None) -> None:
+        self._corpus, self._setup = corpus, setup
+        self.sequences, self.items = len(corpus), len(corpus.truth)
+
+    def fit_drawn(self, counts: Array, seed: int) -> Member:
+        return self._fit(self._corpus.take(drawn(counts)), None, seed)
+
+    def fit_weighted(self, item_weights: Array, seed: int) -> Member:
+        return self._fit(self._corpus, item_weights, seed)
+
+    def sequence_errors(self, member: Member) -> Array:
+        return self._corpus.mean_by_sequence(self.item_errors(member))
+
+    def item_errors(self, member: Member) -> Array:
+        corpus = self._corpus
+        if isinstance(member, Brill):
+            member = without_rare_words(member, corpus)
+        best = member_probabilities(member, self._setup, corpus).argmax(axis=1)
+        return np.asarray(best != corpus.truth)
+
+    def _fit(self, corpus: Corpus, item_weights: Array | None, seed: int) -> Member:
+        if self._setup:
+            return self._setup.train(corpus, seed, item_weights)
+        return learn_brill(corpus, item_weights, np.random.default_rng(seed))
+
+
+def train_committee(learner: Learner[Fitted], rounds: int, options: Options) -> Committee[Fitted]:
+    combiner, seed = options.combiner, options.seed
+    fit = learner.fit_weighted if combiner == ITEM_BOOSTING else learner.fit_drawn
+
+    def seeded(weights: Array, round_: int) -> Fitted:
+        return fit(weights, seed * rounds + round_)
+
+    if combiner not in ("boosting", ITEM_BOOSTING):
+        return bag(seeded, learner.sequences, rounds, seed=seed, n_jobs=options.jobs)
+    with progress("Boosting", rounds) as advance:
+
+        def counted(weights: Array, round_: int) -> Fitted:
+            advance()
+            return seeded(weights, round_)
+
+        if combiner == ITEM_BOOSTING:
+            errors, rate = learner.item_errors, ITEM_BOOSTING_RATE
+            return boost(counted, errors, learner.items, rounds, learning_rate=rate, seed=seed)
+        errors = learner.sequence_errors
+        return boost(counted, errors, learner.sequences, rounds, resample=True, seed=seed)
+
+
+def first_rounds(committee: Committee[Fitted], rounds: int) -> Committee[Fitted]:
+    return Committee(committee.members[:rounds], committee.weights[:rounds])

@@ -1,0 +1,141 @@
+"""What all the CRFs of one tagger share: their features, their states and their size."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from edgecombo.budget.cost import price
+from edgecombo.budget.fitting import require_fit, widest
+from edgecombo.budget.limits import Budget
+from edgecombo.sequence.chunks import continues
+from edgecombo.sequence.corpus import Corpus
+from edgecombo.sequence.crf import Recipe, initial_crf, marginals, train_crf
+from edgecombo.sequence.pruning import indicator_matrix, select_weights
+from edgecombo.sequence.templates import compile_terms, crf_templates
+from edgecombo_export.draft import Draft
+from edgecombo_export.sequence.crf import CrfWeights
+from edgecombo_export.sequence.tagger import FrameInput, TokenInput
+from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.sequence.features import KeyTable, Templates
+
+HIDDEN_UNITS = range(4, 257, 4)
+# A label with fewer items than this at the ends of chunks gets no state of its own for them.
+MIN_STATE_ITEMS = 20
+# Room for the members' names and weights, and for the fillers of a sparse table.
+RESERVE_BYTES, RESERVE_SHARE = 200, 0.003
+
+
+@dataclass(frozen=True)
+class CrfSetup:
+    """`state_of[label, ends]` is a label's state, where a chunk goes on (0) and where it ends (1).
+
+    Telling the two apart inside the chain is worth a few tenths of F1.
+    """
+
+    source: TokenInput | FrameInput
+    state_of: Array
+    recipe: Recipe
+    allowed: Array | None = None
+
+    @property
+    def label_of_state(self) -> Array:
+        return np.unique(self.state_of, return_index=True)[1] // 2
+
+    def states(self, corpus: Corpus) -> Array:
+        return np.asarray(self.state_of[corpus.truth, _ends_chunk(corpus)])
+
+    def features(self, corpus: Corpus) -> Any:
+        if isinstance(self.source, FrameInput):
+            return (np.concatenate(corpus.inputs) - self.source.mean) / self.source.scale
+        table = KeyTable(self.source.checks)
+        return indicator_matrix(table.rows(_keys(self.source, corpus)), len(table))
+
+    def train(self, corpus: Corpus, seed: int, item_weights: Array | None = None) -> CrfWeights:
+        data = self.features(corpus), corpus.lengths, self.states(corpus)
+        states = len(self.label_of_state)
+        return train_crf(*data, states, self.recipe, seed, item_weights, self.allowed)
+
+    def probabilities(self, crf: CrfWeights, corpus: Corpus) -> Array:
+        """(items, labels)."""
+        by_state = marginals(crf, self.features(corpus), corpus.lengths)
+        return by_state @ np.eye(len(self.state_of))[self.label_of_state]
+
+    def placeholder(self, seed: int) -> CrfWeights:
+        """Random weights of the right shapes, to measure a file before training."""
+        rng, source = np.random.default_rng(seed), self.source
+        inputs = len(source.mean) if isinstance(source, FrameInput) else 1
+        crf = initial_crf(inputs, self.recipe.hidden, len(self.label_of_state), rng)
+        for weights in crf.hidden_bias, crf.bias, crf.transitions:
+            weights += rng.standard_normal(weights.shape, np.float32)
+        return crf
+
+
+def plan_crfs(
+    corpus: Corpus,
+    budget: Budget,
+    placeholder: Callable[[CrfSetup], Draft],
+    bytes_per_weight: int,
+    seed: int,
+) -> CrfSetup:
+    """The largest setup that fits, `placeholder` giving the whole file for an untrained one."""
+    if corpus.has_frames:
+        units = widest(lambda n: placeholder(frame_setup(corpus, n)), HIDDEN_UNITS, budget)
+        return frame_setup(corpus, units)
+    columns, items = len(corpus.layout.columns), len(corpus.truth)
+    source = TokenInput(compile_terms(crf_templates(columns), columns), np.ones(1, np.uint8))
+    recipe = Recipe(
+        epochs=int(np.clip(20 * (20_000 / items) ** 0.3, 4, 40)),
+        batch_items=256 if items < 100_000 else 512,
+        rate=0.08,
+        dropout=0.15,
+        margin=4.0,
+        decay=0.02,
+    )
+    setup = CrfSetup(source, _state_table(corpus), recipe)
+    bare = price(placeholder(setup), budget)
+    require_fit(replace(bare, size_bytes=bare.size_bytes + 2 * RESERVE_BYTES), budget)
+    room = int((budget.max_size_bytes - bare.size_bytes - RESERVE_BYTES) * (1 - RESERVE_SHARE))
+    data = _keys(source, corpus), corpus.lengths, setup.states(corpus), len(setup.label_of_state)
+    checks, allowed = select_weights(*data, recipe, seed, room, bytes_per_weight)
+    return replace(setup, source=replace(source, checks=checks), allowed=allowed)
+
+
+def frame_setup(corpus: Corpus, hidden: int) -> CrfSetup:
+    frames = np.concatenate(corpus.inputs)
+    scale = frames.std(axis=0, dtype=np.float64)
+    # Dividing a column of zeros and ones by its spread would blow up the rare ones.
+    scale[((frames == 0) | (frames == 1)).all(axis=0) | (scale < 1e-30)] = 0.4
+    mean = frames.mean(axis=0, dtype=np.float64)
+    recipe = Recipe(
+        epochs=int(np.clip(80 * (4_000 / len(frames)) ** 0.6, 3, 80)),
+        rate=0.2,
+        # Many features can stand in for each other; a sensor's few axes cannot.
+        dropout=min(0.3, frames.shape[1] / 400),
+        hidden=hidden,
+        hidden_dropout=0.1 * (hidden >= 64),
+    )
+    source = FrameInput(mean.astype(np.float32), scale.astype(np.float32))
+    return CrfSetup(source, _state_table(corpus), recipe)
+
+
+def _keys(source: TokenInput, corpus: Corpus) -> Array:
+    return Templates(source.terms).keys(corpus.atoms).T[corpus.positions]
+
+
+def _ends_chunk(corpus: Corpus) -> Array:
+    if not corpus.has_chunks:
+        return np.zeros(len(corpus.truth), int)
+    goes_on = np.array([[continues(a, b) for b in corpus.labels] for a in corpus.labels])
+    ends = ~goes_on[corpus.truth, np.roll(corpus.truth, -1)]
+    ends[np.cumsum(corpus.lengths) - 1] = True
+    return np.asarray(ends, int)
+
+
+def _state_table(corpus: Corpus) -> Array:
+    counts = np.zeros((len(corpus.labels), 2), int)
+    np.add.at(counts, (corpus.truth, _ends_chunk(corpus)), 1)
+    has_two = counts.min(axis=1) >= MIN_STATE_ITEMS
+    last = np.cumsum(1 + has_two) - 1
+    return np.stack([last - has_two, last], axis=1)

@@ -1,0 +1,151 @@
+"""From a CoNLL file or a table to a `Corpus`: which columns are read, and which is predicted."""
+
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgecombo.data.conll import ConllFile, read_conll
+from edgecombo.data.tables import TextTable, read_table
+from edgecombo.options import Options
+from edgecombo.sequence.corpus import Corpus, Layout
+from edgecombo.sequence.trees import noun_phrase_tags
+from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.errors import InputError
+from edgecombo_runtime.sequence.model import MAX_FRAMES
+
+# The target that is no column: nested noun phrases, read from CoNLL-U's trees.
+NOUN_PHRASES = "np"
+
+
+def read_corpus(path: Path, options: Options, like: Layout | None = None) -> Corpus:
+    """Read a corpus to train on or, given a model's layout, to test that model on."""
+    sequence = options.sequence or (like and like.sequence)
+    if like and sequence and not like.sequence:
+        raise InputError("this model tags words, and --sequence is for tables of frames")
+    if sequence:
+        return _read_frames(path, options, sequence, like)
+    file = read_conll(path)
+    if len(file.columns) < 2:
+        raise InputError(f"{path} has one column: each line needs a word and its tag")
+    target = _target(file, options.label, like)
+    columns = input_columns(file, like, target) if like else _inputs(file, target, options.ignore)
+    notes = list(file.notes)
+    if target == NOUN_PHRASES:
+        tags, crossing = noun_phrase_tags(file)
+        if crossing:
+            notes.append(f"{path}: {crossing:,} noun phrases cross another, and are left out.")
+    else:
+        tags = _tags(file, target)
+    return Corpus.of(tokens(file, columns), tags, Layout(columns, target), notes)
+
+
+def tokens(file: ConllFile, columns: Sequence[str]) -> list[Any]:
+    cells = [file.column(file.index(name)) for name in columns]
+    if len(cells) == 1:
+        return cells[0]
+    return [list(zip(*sentence, strict=True)) for sentence in zip(*cells, strict=True)]
+
+
+def input_columns(file: ConllFile, like: Layout, target: str | None = None) -> list[str]:
+    """The columns of `file` that a model reads: those that it trained on, or their equivalents."""
+    columns = like.columns
+    if file.is_conllu and not set(columns) <= set(file.columns):
+        columns = ["form", "xpos" if _is_filled(file, "xpos") else "upos"][: len(columns)]
+    elif not file.is_conllu:
+        first = file.word_column + 1
+        steps = [int(c) - int(columns[0]) if c.isdecimal() else i for i, c in enumerate(columns)]
+        columns = [str(first + step) for step in steps]
+    if len(columns) < len(like.columns) or not set(columns) <= set(file.columns) - {target}:
+        raise InputError(
+            f"{file.path} has {len(file.columns)} columns, but the model reads "
+            f"{len(like.columns)}{', and the right tags take another' if target else ''}"
+        )
+    return columns
+
+
+def sequence_rows(table: TextTable, column: str) -> list[Array]:
+    """Each sequence's rows in the file's order, whether or not they stand together."""
+    rows: dict[str, list[int]] = {}
+    for row, name in enumerate(table.text(column)):
+        rows.setdefault(name, []).append(row)
+    if len(longest := max(rows.values(), key=len)) > MAX_FRAMES:
+        raise table.error(longest[0], f"a sequence of over {MAX_FRAMES:,} frames starts here")
+    return [np.array(part) for part in rows.values()]
+
+
+def frames_of(table: TextTable, columns: Sequence[str]) -> Array:
+    values = table.numbers(columns)
+    if len(huge := np.argwhere(np.abs(values) > 1e30)):
+        raise table.error(huge[0][0], f"the column {columns[huge[0][1]]!r} is beyond 1e30")
+    return values.astype(np.float32)
+
+
+def _read_frames(path: Path, options: Options, sequence: str, like: Layout | None) -> Corpus:
+    target = options.label or (like.target if like else "label")
+    table = read_table(path, expected=[sequence, target])
+    if table.index(sequence) == table.index(target):
+        raise InputError(f"the column {target!r} cannot be both the sequence and the label")
+    columns = (
+        like.columns if like else table.others(sequence, target, options.group, *options.ignore)
+    )
+    if not columns:
+        raise InputError(f"{path} has no feature columns beside {sequence!r} and {target!r}")
+    rows, labels = sequence_rows(table, sequence), _composed(table.text(target))
+    values, groups = frames_of(table, columns), None
+    if options.group and not like:
+        groups = np.unique(table.text(options.group), return_inverse=True)[1][[r[0] for r in rows]]
+    tags = [[labels[row] for row in part.tolist()] for part in rows]
+    layout = Layout(columns, target, sequence)
+    return Corpus.of([values[part] for part in rows], tags, layout, table.notes, groups)
+
+
+def _target(file: ConllFile, label: str | None, like: Layout | None) -> str:
+    if not label and like and (like.target.isdecimal() != file.is_conllu):
+        # A column file keeps the model's target column only if it has the same word column.
+        same = like.columns[0] == file.columns[file.word_column] and like.target in file.columns
+        label = like.target if same or file.is_conllu else None
+    if label and label.lower() == NOUN_PHRASES:
+        if not file.is_conllu:
+            raise InputError(
+                f"--label np reads CoNLL-U trees; for the NP chunks of {file.path}, "
+                "use --members patterns"
+            )
+        return NOUN_PHRASES
+    target = file.index(label or ("upos" if file.is_conllu else "-1"))
+    if target <= file.word_column:
+        raise InputError(f"{file.path}: column {target + 1} holds the words or their numbers")
+    return file.columns[target]
+
+
+def _inputs(file: ConllFile, target: str, ignore: Sequence[str]) -> list[str]:
+    """CoNLL-U's words alone; in a column file, all from the word up to the target."""
+    if file.is_conllu:
+        return ["form", "upos"] if target == NOUN_PHRASES else ["form"]
+    ignored = {file.index(name) for name in ignore} - {file.word_column}
+    return [
+        file.columns[i] for i in range(file.word_column, file.index(target)) if i not in ignored
+    ]
+
+
+def _is_filled(file: ConllFile, name: str) -> bool:
+    return any(cell != "_" for cells in file.column(file.index(name)) for cell in cells)
+
+
+def _tags(file: ConllFile, target: str) -> list[list[str]]:
+    index = file.index(target)
+    if file.is_conllu:
+        if not _is_filled(file, target):
+            raise InputError(f"{file.path} has no {target.upper()} tags: choose one with --label")
+        # In other fields an underscore is a value, such as "no features".
+        missing = {"", "_"} if target in ("upos", "deprel") else {""}
+        for row in (row for rows in file.sentences for row in rows):
+            if row.cells[index] in missing:
+                raise file.error(row, f"{row.cells[1][:40]!r} has no {target.upper()} tag")
+    return list(map(_composed, file.column(index)))
+
+
+def _composed(labels: Sequence[str]) -> list[str]:
+    return [unicodedata.normalize("NFC", label) for label in labels]

@@ -1,0 +1,93 @@
+"""`run`: a file comes back in its own format, with the model's tags."""
+
+import csv
+import io
+import sys
+from pathlib import Path
+from typing import Any
+
+from edgecombo.data.conll import FIELDS, ConllFile, read_conll
+from edgecombo.data.tables import read_table
+from edgecombo.sequence.corpus import Layout
+from edgecombo.sequence.reading import frames_of, input_columns, sequence_rows, tokens
+from edgecombo_runtime.files import write_atomically
+from edgecombo_runtime.sequence.plaintext import read_lines, tag_text_file, tags_as_cells
+from edgecombo_runtime.text import for_spreadsheet, for_terminal
+
+CONLL_SUFFIXES = {".conllu", ".conll", ".bio", ".iob", ".iob2"}
+
+
+def run(model: Any, data: Path, output: Path | None, probabilities: bool) -> None:
+    if model.reads_frames:
+        text = _tagged_table(model, data, probabilities)
+    elif _is_conll(data, lines := read_lines(data), len(model.columns)):
+        text = _tagged_conll(model, read_conll(data, lines), probabilities)
+    else:
+        text = tag_text_file(model, data, probabilities)
+    if output:
+        write_atomically(output, text.encode())
+    elif sys.stdout.isatty():
+        for line in text.splitlines():
+            print(*map(for_terminal, line.split("\t")), sep="\t")
+    else:
+        sys.stdout.write(text)
+
+
+def _is_conll(path: Path, lines: list[str], columns: int) -> bool:
+    """By its name, or else by its shape: lines of equally many cells, in groups or between tabs."""
+    if CONLL_SUFFIXES.intersection(suffix.lower() for suffix in path.suffixes):
+        return True
+    head = "\n".join(line for line in lines[:2000] if not line.startswith("#")).strip().split("\n")
+    widths = [len(line.split("\t") if "\t" in line.strip() else line.split()) for line in head]
+    filled = [width for width in widths if width]
+    if not filled or filled.count(max(set(filled), key=filled.count)) < 0.9 * len(filled):
+        return False
+    if columns > 1:
+        # Plain text for such a model has a slash in every token.
+        return not all("/" in word for line in head for word in line.split())
+    grouped = 0 in widths and len(filled) > widths.count(0) + 1
+    return grouped or "\t" in head[0] or (filled[0] == 1 and len(filled) > 1)
+
+
+def _tagged_conll(model: Any, file: ConllFile, probabilities: bool) -> str:
+    """CoNLL-U gets its target field filled in, and anything else in MISC; other files a column."""
+    layout, lines = Layout.of_model(model), list(file.lines)
+    tagged = tags_as_cells(model, tokens(file, input_columns(file, layout)), probabilities)
+    for rows, items in zip(file.sentences, tagged, strict=True):
+        for (line, cells), (tag, *more) in zip(rows, items, strict=True):
+            if file.is_conllu:
+                if layout.target in FIELDS[:-1]:
+                    cells[FIELDS.index(layout.target)] = tag
+                else:
+                    more.insert(0, f"Tag={tag}")
+                cells[-1] = "|".join([*{cells[-1]} - {"_"}, *more]) or "_"
+                lines[line - 1] = "\t".join(cells)
+            else:
+                lines[line - 1] = ("\t" if "\t" in lines[line - 1] else " ").join(
+                    [*cells, tag, *more]
+                )
+    return "\n".join(lines).rstrip("\n") + "\n\n"
+
+
+def _tagged_table(model: Any, path: Path, probabilities: bool) -> str:
+    """CSV, a row for each of the table's and in its order."""
+    layout = Layout.of_model(model)
+    assert layout.sequence
+    table = read_table(path, expected=[layout.sequence, *layout.columns])
+    for note in table.notes:
+        print(for_terminal(note), file=sys.stderr)
+    values, parts = frames_of(table, layout.columns), sequence_rows(table, layout.sequence)
+    sequences = [values[part] for part in parts]
+    rows = [[for_spreadsheet(name)] for name in table.text(layout.sequence)]
+    for part, tags in zip(parts, model.tag_many(sequences), strict=True):
+        for row, tag in zip(part, tags, strict=True):
+            rows[row].append(for_spreadsheet(tag))
+    header = [layout.sequence, layout.target]
+    if probabilities:
+        header += model.labels
+        for part, chances in zip(parts, model.predict_proba_many(sequences), strict=True):
+            for row, item in zip(part, chances.tolist(), strict=True):
+                rows[row] += [f"{chance:.4f}" for chance in item]
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([map(for_spreadsheet, header), *rows])
+    return text.getvalue()

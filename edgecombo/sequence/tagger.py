@@ -1,0 +1,110 @@
+"""A trained tagger, and the checked file that it becomes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, cast
+
+import numpy as np
+
+from edgecombo.ensemble.fusion import Fusion
+from edgecombo.sequence.brill import brill_tags
+from edgecombo.sequence.corpus import Corpus
+from edgecombo.sequence.crfsetup import CrfSetup
+from edgecombo_export.draft import FLOAT_TOLERANCE, Draft
+from edgecombo_export.sequence.tagger import (
+    Blend,
+    Brill,
+    Member,
+    brill_probabilities,
+    rounded,
+    tagger_graph,
+)
+from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.errors import ExportError, InputError
+
+VERIFIED_ITEMS = 3000
+# Where votes or ranks are fused, rounding may tip a near tie on this share of the items.
+NEAR_TIES = 0.005
+
+
+@dataclass(frozen=True)
+class Tagger:
+    """`corpus` is what it was trained on, and `setup` what its CRFs share, if it has any."""
+
+    corpus: Corpus
+    setup: CrfSetup | None
+    root: Member
+    names: Sequence[str]
+    precision: str = "int8"
+
+    @property
+    def member_weights(self) -> dict[str, float]:
+        weights = self.root.fusion.weights if isinstance(self.root, Blend) else [1.0]
+        return numbered(self.names, weights)
+
+    def probabilities(self, corpus: Corpus) -> Array:
+        """(items, labels), in float and without a file."""
+        return member_probabilities(self.root, self.setup, corpus)
+
+    def draft(self, precision: str | None = None) -> Draft:
+        if (precision := precision or self.precision) not in ("int8", "float32"):
+            raise InputError(f"precision is 'int8' or 'float32', not {precision!r}")
+        corpus, setup, int8 = self.corpus, self.setup, precision == "int8"
+        graph = tagger_graph(
+            self.root,
+            setup.source if setup else None,
+            setup.label_of_state if setup else np.arange(len(corpus.labels)),
+            corpus.moves,
+            int8,
+        )
+        metadata = describe(corpus, corpus.labels, self.member_weights)
+        stored = replace(self, root=rounded(self.root)) if int8 else self
+        return Draft(graph, metadata | {"precision": precision}, stored._verify)
+
+    def _verify(self, model: Any) -> None:
+        sample = self.corpus.head(VERIFIED_ITEMS)
+        found = np.concatenate(model.predict_proba_many(sample.inputs))
+        differs = ~(np.abs(found - self.probabilities(sample)).max(axis=1) <= FLOAT_TOLERANCE)
+        if differs.sum() > np.ceil(NEAR_TIES * len(differs)) * _has_ties(self.root):
+            raise ExportError(
+                f"the file differs from the trained tagger on {differs.sum()} of {len(differs)} items"
+            )
+
+
+def member_probabilities(member: Member, setup: CrfSetup | None, corpus: Corpus) -> Array:
+    if isinstance(member, Blend):
+        parts = [member_probabilities(part, setup, corpus) for part in member.members]
+        return cast(Fusion, member.fusion)(parts)
+    if isinstance(member, Brill):
+        return np.asarray(brill_probabilities(len(corpus.labels))[brill_tags(member, corpus)])
+    assert setup is not None
+    return setup.probabilities(member, corpus)
+
+
+def numbered(names: Sequence[str], weights: Any) -> dict[str, float]:
+    """Members' weights by name. One name stands for members of one family."""
+    names = list(names) * (len(weights) // len(names))
+    distinct = [
+        name if names.count(name) == 1 else f"{name} {names[: place + 1].count(name)}"
+        for place, name in enumerate(names)
+    ]
+    return {name: round(float(weight), 4) for name, weight in zip(distinct, weights, strict=True)}
+
+
+def describe(corpus: Corpus, labels: list[str], weights: dict[str, float]) -> dict[str, Any]:
+    """The metadata of a tagger's or a parser's file."""
+    layout = corpus.layout
+    return {
+        "kind": "tagger",
+        "labels": labels,
+        "columns": layout.columns,
+        "target": layout.target,
+        "sequence": layout.sequence,
+        "members": [{"name": name, "weight": weight} for name, weight in weights.items()],
+    }
+
+
+def _has_ties(member: Member) -> bool:
+    return isinstance(member, Blend) and (
+        member.fusion.rule in ("vote", "borda") or any(map(_has_ties, member.members))
+    )

@@ -1,0 +1,208 @@
+"""From a corpus and the user's options to a tagger or a parser that fits the budget."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from edgecombo.budget.cost import price
+from edgecombo.budget.fitting import require_fit, widest
+from edgecombo.ensemble.boosting import Committee
+from edgecombo.ensemble.fusion import COMBINERS, Fusion, check_combiner, fit_fusion
+from edgecombo.options import Options
+from edgecombo.sequence.brill import learn_brill
+from edgecombo.sequence.committees import (
+    ITEM_BOOSTING,
+    OF_ONE_FAMILY,
+    TaggerLearner,
+    first_rounds,
+    train_committee,
+)
+from edgecombo.sequence.corpus import Corpus
+from edgecombo.sequence.crfsetup import CrfSetup, plan_crfs
+from edgecombo.sequence.greedy import Booster, GreedyBlend, Method, Mixture, train_greedy
+from edgecombo.sequence.parsing import Parser, PatternLearner
+from edgecombo.sequence.reading import read_corpus
+from edgecombo.sequence.tagger import Tagger, member_probabilities
+from edgecombo_export.draft import Draft
+from edgecombo_export.sequence.tagger import Blend, Brill, Member
+from edgecombo_runtime.errors import InputError
+
+GREEDY: dict[str, Method] = {"crf-mixture": Mixture(), "crf-booster": Booster()}
+FAMILIES = ("crf", *GREEDY, "tbl", "patterns")
+# The most members of a committee; the budget may leave fewer.
+ROUNDS = {"crf": 5, "tbl": 40, "patterns": 80}
+# A greedy ensemble takes a further CRF for each of these in the budget, up to the most stages.
+STAGE_BYTES, MOST_STAGES = {"frames": 25_000, "tokens": 120_000}, 8
+FUSION_BYTES = 800
+MAX_LABELS = 1000
+
+Trained = Tagger | Parser
+Result = TypeVar("Result", Tagger, Parser)
+
+
+def train_tagger(data: str | os.PathLike[str], options: Options | None = None) -> Trained:
+    """Train on a CoNLL-U file, a CoNLL file or, with `options.sequence`, a table of frames."""
+    options = options or Options()
+    return fit(read_corpus(Path(data), options), options)
+
+
+def fit(corpus: Corpus, options: Options, trial: Trained | None = None) -> Trained:
+    """Train on all of `corpus`. Steps and weights come from `trial`, made here if it is needed."""
+    options = with_defaults(corpus, options)
+    names = options.members or ()
+    if trial is None and (len(names) > 1 or names[0] in GREEDY):
+        trial = fit_trial(*corpus.split(options.seed), options)
+    return _fit(corpus, options, None, trial)
+
+
+def fit_trial(corpus: Corpus, held_out: Corpus, options: Options) -> Trained:
+    """Train on `corpus`, and choose steps and weights on `held_out`."""
+    return _fit(corpus, with_defaults(corpus, options), held_out, None)
+
+
+def with_defaults(corpus: Corpus, options: Options) -> Options:
+    """The options with the family and combiner filled in, once they are known to make sense."""
+    if not 2 <= len(corpus.labels) <= MAX_LABELS and not corpus.has_brackets:
+        raise InputError(
+            f"a tagger needs from 2 to {MAX_LABELS:,} labels, and the column "
+            f"{corpus.layout.target!r} has {len(corpus.labels):,}: choose another with --label"
+        )
+    names, combiner = options.members, options.combiner
+    if not names and corpus.has_brackets:
+        names, combiner = ("patterns",), combiner or ITEM_BOOSTING
+    names = names or ("crf-mixture" if corpus.has_frames and not combiner else "crf",)
+    for name in names:
+        if name not in FAMILIES:
+            raise InputError(f"no tagger is called {name!r}: use one of {', '.join(FAMILIES)}")
+    if "tbl" in names and corpus.has_frames:
+        raise InputError("tbl tags words, not frames: use crf, crf-mixture or crf-booster")
+    if ("patterns" in names or corpus.has_brackets) and names != ("patterns",):
+        raise InputError("noun phrases are parsed by --members patterns alone, with any --combiner")
+    if combiner:
+        check_combiner(combiner, dict.fromkeys([*COMBINERS, *OF_ONE_FAMILY]))
+        if len(names) > 1 and combiner not in COMBINERS:
+            raise InputError(f"{combiner} makes its own members: give --members one family")
+        if len(names) == 1 and (combiner not in OF_ONE_FAMILY or names[0] in GREEDY):
+            raise InputError(f"{combiner} needs several members here, as in --members crf tbl")
+    return replace(options, members=names, combiner=combiner or ("ahp" if names[1:] else None))
+
+
+def _fit(
+    corpus: Corpus, options: Options, held_out: Corpus | None, trial: Trained | None
+) -> Trained:
+    # The matrices are small, and one thread gives the same file on any number of cores.
+    with threadpool_limits(1):
+        trained: Trained
+        if options.members == ("patterns",):
+            trained = _fit_parser(corpus, options)
+        elif options.combiner and len(options.members or ()) == 1:
+            trained = _fit_committee(corpus, options)
+        else:
+            earlier = trial.root if isinstance(trial, Tagger) else None
+            trained = _fit_families(corpus, options, held_out, earlier)
+    require_fit(price(trained.draft(), options.budget), options.budget, "the trained model")
+    return trained
+
+
+def _fit_parser(corpus: Corpus, options: Options) -> Parser:
+    learner = PatternLearner(corpus)
+    if not options.combiner:
+        return Parser(corpus, learner.grammar, [learner.fit()], Fusion.fixed("sum", [1]))
+    rule = COMBINERS[options.combiner].rule if options.combiner in COMBINERS else "sum"
+    rule = "vote" if options.combiner == "bagging" else rule
+    return _within_budget(
+        train_committee(learner, ROUNDS["patterns"], options),
+        lambda kept: Parser(corpus, learner.grammar, kept.members, kept.fusion(rule)),
+        options,
+    )
+
+
+def _fit_committee(corpus: Corpus, options: Options) -> Tagger:
+    (name,) = options.members or ()
+    setup = _plan(corpus, options, ROUNDS[name], []) if name == "crf" else None
+    rule = COMBINERS[options.combiner].rule if options.combiner in COMBINERS else "vote"
+    return _within_budget(
+        train_committee(TaggerLearner(corpus, setup), ROUNDS[name], options),
+        lambda kept: _tagger(corpus, setup, Blend(kept.members, kept.fusion(rule)), options),
+        options,
+    )
+
+
+def _fit_families(
+    corpus: Corpus, options: Options, held_out: Corpus | None, earlier: Member | None
+) -> Tagger:
+    names, seed = options.members or (), options.seed
+    fused = earlier if isinstance(earlier, Blend) and len(names) > 1 else None
+    earlier_members = fused.members if fused else [earlier] * len(names)
+    stages = _stages(corpus, options)
+    counts = [
+        len(like.steps) if isinstance(like, GreedyBlend) else stages if name in GREEDY else 1
+        for name, like in zip(names, earlier_members, strict=True)
+        if name != "tbl"
+    ]
+    # Repeated members of a family must differ: all but the first Brill tagger are randomised.
+    brills = [
+        learn_brill(corpus, rng=np.random.default_rng([seed, copy]) if copy else None)
+        for copy in range(names.count("tbl"))
+    ]
+    setup = _plan(corpus, options, sum(counts), brills) if counts else None
+    members: list[Member] = []
+    for place, (name, like) in enumerate(zip(names, earlier_members, strict=True)):
+        own_seed = seed * len(names) + place
+        if name == "tbl" or setup is None:
+            members.append(brills.pop(0))
+        elif name in GREEDY:
+            steps = like.steps if isinstance(like, GreedyBlend) else None
+            members.append(
+                train_greedy(GREEDY[name], setup, corpus, stages, own_seed, held_out, steps)
+            )
+        else:
+            members.append(setup.train(corpus, own_seed))
+    if len(members) == 1:
+        return _tagger(corpus, setup, members[0], options)
+    fusion = fused.fusion if fused else Fusion.fixed("sum", np.ones(len(members)))
+    if held_out:
+        probabilities = [member_probabilities(member, setup, held_out) for member in members]
+        fusion = fit_fusion(probabilities, held_out.truth, options.combiner or "ahp", seed=seed)
+    return _tagger(corpus, setup, Blend(members, fusion), options)
+
+
+def _stages(corpus: Corpus, options: Options) -> int:
+    each = STAGE_BYTES["frames" if corpus.has_frames else "tokens"]
+    each *= len(options.members or ()) * (4 if options.precision == "float32" else 1)
+    return int(
+        np.clip(options.budget.max_size_bytes // each, 1 if corpus.has_frames else 2, MOST_STAGES)
+    )
+
+
+def _plan(corpus: Corpus, options: Options, crfs: int, others: Sequence[Brill]) -> CrfSetup:
+    def placeholder(setup: CrfSetup) -> Draft:
+        members: list[Member] = [*map(setup.placeholder, range(crfs)), *others]
+        if len(members) == 1:
+            return _tagger(corpus, setup, members[0], options).draft()
+        blend = Blend(members, Fusion.fixed("sum", np.ones(len(members))))
+        draft = replace(_tagger(corpus, setup, blend, options), names=["crf-mixture"]).draft()
+        # The real fusions are not known yet, and may take more nodes than this one.
+        draft.metadata["padding"] = " " * FUSION_BYTES * len(options.members or ())
+        return draft
+
+    bytes_per_weight = 1 + crfs * (4 if options.precision == "float32" else 1)
+    return plan_crfs(corpus, options.budget, placeholder, bytes_per_weight, options.seed)
+
+
+def _tagger(corpus: Corpus, setup: CrfSetup | None, root: Member, options: Options) -> Tagger:
+    precision = "float32" if options.precision == "float32" else "int8"
+    return Tagger(corpus, setup, root, options.members or (), precision)
+
+
+def _within_budget(
+    committee: Committee[Any], build: Callable[[Committee[Any]], Result], options: Options
+) -> Result:
+    rounds = range(1, len(committee.members) + 1)
+    kept = widest(lambda n: build(first_rounds(committee, n)).draft(), rounds, options.budget)
+    return build(first_rounds(committee, kept))

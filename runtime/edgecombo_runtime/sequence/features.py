@@ -1,0 +1,168 @@
+"""Token features, computed for many tokens at once. Training calls this code too.
+
+A token is described by a few numbers, its *atoms*: hashes of its word, shape and other columns, and
+its first and last letters. A feature is a conjunction of atoms from a window of tokens, and its
+32-bit *key* is their sum under random multipliers. So all features are one matrix product.
+"""
+
+import re
+import struct
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
+from zlib import crc32
+
+import numpy as np
+
+from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.errors import InputError
+
+Token = str | tuple[str, ...]
+
+REACH = 2
+PREFIX, SUFFIX = 6, 8
+ATOMS = (
+    "one",
+    "word",
+    "shape",
+    "length",
+    *(f"first{place}" for place in range(1, PREFIX + 1)),
+    *(f"last{place}" for place in range(SUFFIX, 0, -1)),
+)
+# A sum of 16 products of an atom and a multiplier is exact in float64, so on every machine alike.
+ATOM_MASK = 2**23 - 1
+MAX_MULTIPLIER = 2**26
+CACHED_TOKENS = 30_000
+
+_HEAD = struct.Struct("<4I")
+_RUNS = re.compile(r"(.)\1+", re.DOTALL)
+_KINDS = {"Lu": "A", "Lt": "A", "Ll": "a", "Lo": "x", "Lm": "x", "Mn": "", "Mc": "", "Nd": "0"}
+
+
+def atom(text: str) -> int:
+    return crc32(text.encode("utf-8", "surrogatepass")) & ATOM_MASK
+
+
+def shape(word: str) -> str:
+    """Runs of capitals, small letters, uncased letters and digits: "McKay-2b" is "AaAa-0a"."""
+    if word.isalpha():
+        if word.islower():
+            return "a"
+        if word[0].isupper() and word[1:].islower():
+            return "Aa"
+    kinds = "".join([_KINDS.get(unicodedata.category(letter), letter) for letter in word])
+    return _RUNS.sub(lambda run: run[1], kinds)
+
+
+@lru_cache(CACHED_TOKENS)
+def _record(token: Token) -> bytes:
+    """A token's atoms as uint32, in the order of `ATOMS` and then one for each further column."""
+    if not isinstance(token, str):
+        columns = [_column(value) for value in token[1:]]
+        return _record(token[0]) + b"".join(columns)
+    word = unicodedata.normalize("NFC", token)
+    lower = word.lower()
+    letters = lower[:PREFIX].ljust(PREFIX) + lower[-SUFFIX:].rjust(SUFFIX)
+    head = _HEAD.pack(1, atom(lower), atom(shape(word)), min(len(word), 12))
+    return head + letters.encode("utf-32-le", "surrogatepass")
+
+
+@lru_cache(1000)
+def _column(value: str) -> bytes:
+    return atom(unicodedata.normalize("NFC", value)).to_bytes(4, "little")
+
+
+def atoms_of(sentences: Sequence[Sequence[Token]], columns: int, length: int = 0) -> Array:
+    """A row of atoms a token, with `REACH` blank rows around each sentence.
+
+    Given a `length`, sentences are filled up to it with blank rows, and `REACH` more end the
+    array, so that its keys form a grid of (sentences, length + REACH).
+    """
+    width = len(ATOMS) + columns - 1
+    blank = b"\x01" + bytes(4 * width - 1)
+    records = [blank] * REACH
+    try:
+        for sentence in sentences:
+            records += map(_record, sentence)
+            records += [blank] * (REACH + max(length - len(sentence), 0))
+        if length:
+            records += [blank] * REACH
+        uniform = len(set(map(len, records))) == 1
+    except (TypeError, IndexError):
+        uniform = False
+    if not uniform:
+        expected = "a string" if columns == 1 else f"a tuple of {columns} strings, the word first"
+        raise InputError(f"for this model, each token must be {expected}")
+    return np.frombuffer(b"".join(records), "<u4").reshape(-1, width)
+
+
+def token_positions(lengths: Array) -> Array:
+    """Where the tokens stand among the keys of `atoms_of`, when no `length` was given."""
+    blanks_before = REACH * np.arange(len(lengths))
+    positions: Array = np.arange(lengths.sum()) + np.repeat(blanks_before, lengths)
+    return positions
+
+
+def find(known: Array, values: Array) -> Array:
+    """Each value's index in the ascending array `known`, or -1."""
+    if not len(known):
+        return np.full(values.shape, -1)
+    places = np.searchsorted(known, values)
+    return np.where(known.take(places, mode="clip") == values, places, -1)
+
+
+class Templates:
+    """Which atoms make up each feature. `terms` has rows (feature, offset, atom, multiplier)."""
+
+    def __init__(self, terms: Array) -> None:
+        self.terms = terms
+        features, offsets, atoms, multipliers = terms.T
+        reads, column = np.unique(np.stack([offsets + REACH, atoms]), axis=1, return_inverse=True)
+        self._shifts, self._atoms = reads
+        self._multipliers = np.zeros((features.max() + 1, reads.shape[1]))
+        self._multipliers[features, column.ravel()] = multipliers
+
+    def __len__(self) -> int:
+        return len(self._multipliers)
+
+    def keys(self, atoms: Array) -> Array:
+        """uint32 (features, rows), for all rows of `atoms` but the first and last `REACH`."""
+        row, cell = atoms.strides
+        shape = (2 * REACH + 1, atoms.shape[1], len(atoms) - 2 * REACH)
+        windows = np.ndarray(shape, atoms.dtype, atoms, strides=(row, cell, row))
+        sums = self._multipliers @ windows[self._shifts, self._atoms].astype(np.float64)
+        keys: Array = sums.astype(np.int64).astype(np.uint32)
+        return keys
+
+
+class KeyTable:
+    """The row of weights for each known key, and row `len(self)` for any other.
+
+    A key's low bits pick a slot, and its top byte tells it from nearly all others with that slot.
+    `checks` holds each slot's `check`, or 0 if it is empty. Rows follow the order of the slots.
+    """
+
+    MAX_SLOTS = 2**23
+
+    def __init__(self, checks: Array) -> None:
+        slots = np.flatnonzero(checks).astype(np.uint32)
+        self._slot_bits = np.array(len(checks) - 1, np.uint32)
+        self._key_bits = np.array(0x7F000000 | (len(checks) - 1), np.uint32)
+        self._unknown = np.array(len(slots), np.uint32)
+        # An entry XOR its own key is the row; XOR any other key, it is at least `MAX_SLOTS`.
+        self._entries = np.full(len(checks), self.MAX_SLOTS, np.uint32)
+        rows = np.arange(len(slots), dtype=np.uint32)
+        self._entries[slots] = ((checks[slots] & 0x7F).astype(np.uint32) << 24 | slots) ^ rows
+
+    @staticmethod
+    def check(keys: Array) -> Array:
+        """The top byte, with its top bit set so that it is never 0."""
+        return (keys >> 24).astype(np.uint8) | 0x80
+
+    def __len__(self) -> int:
+        return int(self._unknown)
+
+    def rows(self, keys: Array) -> Array:
+        found: Array = self._entries.take(keys & self._slot_bits)
+        found ^= keys & self._key_bits
+        return np.minimum(found, self._unknown, out=found).view(np.int32)

@@ -1,0 +1,186 @@
+"""A tagger on the device: tokens or frames in, a label or probabilities for each out."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any, TypeVar
+
+import numpy as np
+
+from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.engines import Engine
+from edgecombo_runtime.engines.schema import stored_tensors
+from edgecombo_runtime.errors import InputError
+from edgecombo_runtime.model import Model
+from edgecombo_runtime.sequence.chart import Phrase, as_tags
+from edgecombo_runtime.sequence.decoding import best_labels
+from edgecombo_runtime.sequence.features import REACH, KeyTable, Templates, atoms_of
+from edgecombo_runtime.sequence.parser import PhraseParser
+from edgecombo_runtime.sequence.rules import BrillTaggers
+
+MAX_TOKENS = 100_000
+MAX_FRAMES = 1_000_000
+# Items in one pass. A CRF's arrays should stay in the cache; rules cost a call each, however few.
+CRF_BLOCK, RULE_BLOCK = 768, 16_000
+
+_EXAMPLE = (
+    "The/DT 2/CD old/JJ dogs/NNS ,/, barking/VBG at/IN Anna/NNP ,/, quickly/RB crossed/VBD a/DT "
+    "wide/JJ road/NN near/IN the/DT mill/NN last/JJ night/NN ./."
+)
+
+Result = TypeVar("Result")
+
+
+class TaggerModel(Model):
+    """A sequence is a list of words, a list of (word, POS, ...) tuples, or a (frames, features)
+    array, as `columns` and `reads_frames` say.
+    """
+
+    def __init__(self, engine: Engine, metadata: dict[str, Any]) -> None:
+        super().__init__(engine, metadata)
+        self.columns: list[str] = metadata["columns"]
+        self.reads_frames = "frames" in engine.inputs
+        tensors = stored_tensors(engine.data)
+        self._names = np.array(self.labels, object)
+        self._moves = tensors.get("moves")
+        self._templates = self._rules = self._parser = None
+        if "rows" in engine.inputs:
+            self._templates = Templates(tensors["terms"])
+            checks = np.zeros(int(tensors["slots"]), np.uint8)
+            checks[np.cumsum(tensors["slot_gaps"]) - 1] = tensors["slot_checks"]
+            self._table = KeyTable(checks)
+        if "votes" in engine.inputs:
+            self._rules = BrillTaggers.from_tensors(tensors)
+        if "patterns" in engine.inputs:
+            self._parser = PhraseParser(engine, tensors, len(self.columns), metadata["nested"])
+        self._block_items = RULE_BLOCK if self._rules or self._parser else CRF_BLOCK
+
+    @property
+    def is_parser(self) -> bool:
+        return self._parser is not None
+
+    def tag(self, sequence: Any) -> list[str]:
+        """A label for each item. Chunk tags always form proper chunks."""
+        sequence = self._checked(sequence)
+        return self._tag_block([sequence])[0] if len(sequence) else []
+
+    def tag_many(self, sequences: Iterable[Any]) -> list[list[str]]:
+        """`tag` for each sequence, and several times as fast."""
+        return self._in_blocks(sequences, self._tag_block, list)
+
+    def predict_proba(self, sequence: Any) -> Array:
+        """(items, labels): the probability of each label, given the whole sequence."""
+        return self.predict_proba_many([sequence])[0]
+
+    def predict_proba_many(self, sequences: Iterable[Any]) -> list[Array]:
+        if self._parser:
+            raise InputError("a parser has probabilities for phrases, not tokens: use parse()")
+
+        def block(part: Sequence[Any]) -> list[Array]:
+            return [rows[mask] for rows, mask in zip(*self._probabilities(part), strict=True)]
+
+        return self._in_blocks(sequences, block, lambda: np.empty((0, len(self.labels)), "f4"))
+
+    def parse(self, tokens: Any) -> list[Phrase]:
+        """A parser's noun phrases, each with its probability."""
+        return self.parse_many([tokens])[0]
+
+    def parse_many(self, sentences: Iterable[Any]) -> list[list[Phrase]]:
+        if not self._parser:
+            raise InputError("this model is a tagger, not a phrase parser: use tag()")
+        return self._in_blocks(sentences, self._parser.parse, list)
+
+    def examples(self) -> list[Any]:
+        """Made-up sequences of one length, to time the model on."""
+        pairs = [token.split("/") for token in _EXAMPLE.split()]
+        if self.reads_frames:
+            values = np.arange(len(pairs) * len(self.columns), dtype=np.float32)
+            return [np.sin(values**2).reshape(len(pairs), -1)]
+        further = len(self.columns) - 1
+        tokens = [(word, *[tag] * further) if further else word for word, tag in pairs]
+        return [tokens[start:] + tokens[:start] for start in range(len(tokens))]
+
+    def _in_blocks(
+        self,
+        sequences: Iterable[Any],
+        work: Callable[[Sequence[Any]], list[Result]],
+        empty: Callable[[], Result],
+    ) -> list[Result]:
+        checked = list(map(self._checked, sequences))
+        results: dict[int, Result] = {}
+        for block in _blocks(list(map(len, checked)), self._block_items):
+            results.update(zip(block, work([checked[index] for index in block]), strict=True))
+        return [results[index] if index in results else empty() for index in range(len(checked))]
+
+    def _tag_block(self, block: Sequence[Any]) -> list[list[str]]:
+        if self._parser:
+            return [
+                as_tags([phrase[:2] for phrase in phrases], len(tokens), self._parser.nested)
+                for tokens, phrases in zip(block, self._parser.parse(block), strict=True)
+            ]
+        rows = self._names[best_labels(*self._probabilities(block), self._moves)].tolist()
+        return [row[: len(sequence)] for row, sequence in zip(rows, block, strict=True)]
+
+    def _probabilities(self, block: Sequence[Any]) -> tuple[Array, Array]:
+        """(sequences, steps, labels), and which steps hold an item. The longest comes last."""
+        present = _presence(tuple(map(len, block)))
+        feeds = {"present": present}
+        if self.reads_frames:
+            feeds["frames"] = np.zeros((*present.shape, len(self.columns)), np.float32)
+            feeds["frames"][present] = np.concatenate(block)
+        else:
+            atoms = atoms_of(block, len(self.columns), len(block[-1]))
+            if self._templates:
+                feeds["rows"] = self._table.rows(self._templates.keys(atoms))
+            if self._rules:
+                feeds["votes"] = self._rules.tags(atoms, present.ravel())
+        return self.engine.run(feeds)[0], present
+
+    def _checked(self, sequence: Any) -> Any:
+        if self.reads_frames:
+            return _checked_frames(sequence, len(self.columns))
+        if not isinstance(sequence, list):
+            if isinstance(sequence, str | bytes) or not isinstance(sequence, Iterable):
+                raise InputError('a sentence is a list of tokens, such as ["A", "dog", "barks"]')
+            sequence = list(sequence)
+        if len(sequence) > MAX_TOKENS:
+            raise InputError(f"a sentence may have {MAX_TOKENS:,} tokens, not {len(sequence):,}")
+        if sequence and isinstance(sequence[0], list | np.ndarray):
+            return [tuple(t) if isinstance(t, list | np.ndarray) else t for t in sequence]
+        return sequence
+
+
+def _blocks(lengths: list[int], items: int) -> Iterator[list[int]]:
+    """The indices of the sequences that are not empty, shortest first, so that few steps idle."""
+    block: list[int] = []
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if block and (len(block) + 1) * (lengths[index] + REACH) > items:
+            yield block
+            block = []
+        if lengths[index]:
+            block.append(index)
+    if block:
+        yield block
+
+
+@lru_cache(128)
+def _presence(lengths: tuple[int, ...]) -> Array:
+    present: Array = np.arange(lengths[-1] + REACH) < np.array(lengths)[:, None]
+    return present
+
+
+def _checked_frames(sequence: Any, width: int) -> Array:
+    try:
+        with np.errstate(over="ignore"):
+            frames = np.asarray(sequence, np.float32)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"frames must be an array of numbers, (frames, {width})") from error
+    if frames.shape == (0,):
+        return frames
+    if frames.ndim != 2 or frames.shape[1] != width:
+        raise InputError(f"frames must have the shape (frames, {width}), not {frames.shape}")
+    if len(frames) > MAX_FRAMES:
+        raise InputError(f"a sequence may have {MAX_FRAMES:,} frames, not {len(frames):,}")
+    if not np.isfinite(frames).all():
+        row = np.flatnonzero(~np.isfinite(frames).all(axis=1))[0]
+        raise InputError(f"frame {row} holds NaN, infinity or a number beyond float32")
+    return frames
