@@ -125,12 +125,14 @@ class TextTable:
             )
 
 
-def read_table(path: Path, expected: Collection[str] = ()) -> TextTable:
+def read_table(
+    path: Path, expected: Collection[str] = (), max_rows: int | None = None
+) -> TextTable:
     """Read a UTF-8 table, gzipped or not. `expected` column names help to find its header."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
-            return _parse(path, _lines(path, file), expected)
+            return _parse(path, _lines(path, file), expected, max_rows)
     except UnicodeDecodeError as error:
         raise InputError(f'{path} is not UTF-8 text: save it as "CSV UTF-8"') from error
     except (OSError, EOFError, zlib.error) as error:
@@ -145,7 +147,9 @@ def _lines(path: Path, file: TextIO) -> Iterator[str]:
         yield line
 
 
-def _parse(path: Path, lines: Iterator[str], expected: Collection[str]) -> TextTable:
+def _parse(
+    path: Path, lines: Iterator[str], expected: Collection[str], max_rows: int | None
+) -> TextTable:
     first_lines = list(islice(lines, HEAD_ROWS))
     dialect = Detector().detect(_sample(first_lines), DELIMITERS)
     delimiter = (dialect and dialect.delimiter) or ","
@@ -156,7 +160,7 @@ def _parse(path: Path, lines: Iterator[str], expected: Collection[str]) -> TextT
         raise InputError(f"{path} has no rows: a table is a header line and then a line a row")
     header = [name.strip() for name in head[start][1]]
     notes = [f"{path}, line {line}: passed over, above the header" for line, _ in head[:start]]
-    cells, numbers = _body(path, chain(head[start + 1 :], rows), len(header))
+    cells, numbers = _body(path, islice(chain(head[start + 1 :], rows), max_rows), len(header))
     named = [place for place, name in enumerate(header) if name and name != "Unnamed: 0"]
     for place in sorted(set(range(len(header))) - set(named)):
         if (cells[:, place] == "").all():

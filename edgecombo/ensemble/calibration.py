@@ -7,7 +7,7 @@ from edgecombo_export.fusion import TINY
 from edgecombo_runtime.arrays import Array
 
 # Above 3, a root of the rounding error in a tiny probability would show in the answer.
-TEMPERATURES = (0.25, 3.0)
+COLDEST, WARMEST = 0.25, 3.0
 # Keeps the loss finite for members that give exact zeros, such as neighbours and trees.
 LOSS_FLOOR = 1e-4
 # One number needs no more rows than this.
@@ -35,5 +35,12 @@ def fit_temperature(probabilities: Array, truth: Array) -> float:
         right = powers[true_cells] / powers.sum(axis=1)
         return float(PRIOR_ROWS * log_temperature**2 - np.log(right + LOSS_FLOOR).sum())
 
-    best = minimize_scalar(loss, bounds=np.log(TEMPERATURES), options={"xatol": 0.01})
+    bounds = np.log([COLDEST, 1 if _counts_votes(probabilities[::step]) else WARMEST])
+    best = minimize_scalar(loss, bounds=bounds, options={"xatol": 0.01})
     return round(float(np.exp(best.x)), 3)
+
+
+def _counts_votes(probabilities: Array) -> bool:
+    """Whether zeros are exact, not underflow. Warming cannot lift those, only rounding noise."""
+    zeros = probabilities == 0
+    return bool(zeros.any() and probabilities[~zeros].min() > 1e-12)

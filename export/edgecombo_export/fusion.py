@@ -11,7 +11,7 @@ from edgecombo_export.graph import Value
 from edgecombo_runtime.arrays import Array
 
 # Rules treat all smaller scores alike, so that no member has a veto and no row sums to zero.
-FLOOR = 1e-9
+FLOOR = 1e-5
 # Stands in for zero under a logarithm, and is still a normal float32.
 TINY = 1e-37
 

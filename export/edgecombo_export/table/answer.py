@@ -1,0 +1,28 @@
+"""What a classifier's part of the graph gives."""
+
+from dataclasses import dataclass
+
+from edgecombo_export.fusion import tempered_logits
+from edgecombo_export.graph import Value
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Each is (rows, classes) in float32. Those that nothing reads are left out of the file.
+
+    `scores` is `decision_function`; with two classes, that is its second column less its first.
+    `choice` is given where `predict` is not the most probable class, and is highest at that label.
+    """
+
+    probabilities: Value
+    logits: Value
+    scores: Value | None = None
+    choice: Value | None = None
+
+    @classmethod
+    def of_logits(cls, logits: Value) -> "Answer":
+        return cls(logits.op("Softmax", axis=-1), logits, logits)
+
+    @classmethod
+    def of_probabilities(cls, probabilities: Value) -> "Answer":
+        return cls(probabilities, tempered_logits(probabilities, 1))

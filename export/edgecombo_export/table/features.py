@@ -1,0 +1,168 @@
+"""Rows on their way from the graph's input to a member.
+
+Scalers are not emitted where they stand. A network folds them into its first layer, a kernel
+machine merges them with its own centring, and trees repeat their arithmetic to the last bit.
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from edgecombo_export.dense import Layer, Quantised
+from edgecombo_export.graph import Graph, Value, tensor_type
+from edgecombo_runtime.arrays import Array
+
+# Features this many deviations from zero are centred before a product, or kept in float64.
+CENTRE_BEYOND, FLOAT64_BEYOND = 10, 100
+
+
+@dataclass
+class Build:
+    """What the parts of one graph share. `work` is the type that kernels are computed in."""
+
+    int8: bool = False
+    work: type[np.floating[Any]] = np.float32
+    graph: Graph = field(default_factory=Graph)
+    widest: int = 1
+    # Set by a member whose answer could change if the input were rounded to float32.
+    wants_float64: bool = False
+    _emitted: dict[tuple[str, ...], Value] = field(default_factory=dict)
+
+    def once(self, op_type: str, x: Value, *constants: Array, **attributes: Any) -> Value:
+        """A node that several members may ask for, such as the same scaling."""
+        operands = [self.graph.constant(array, array.dtype) for array in constants]
+        key = (op_type, x.name, str(attributes), *(operand.name for operand in operands))
+        if key not in self._emitted:
+            self._emitted[key] = x.op(op_type, *operands, **attributes)
+        return self._emitted[key]
+
+    def cast(self, x: Value, source: DTypeLike, target: DTypeLike) -> Value:
+        same = np.dtype(source) == np.dtype(target)
+        return x if same else self.once("Cast", x, to=tensor_type(target))
+
+    def holds(self, values_a_row: int) -> None:
+        """Note a tensor's width: the widest decides how many rows the runtime takes at once."""
+        self.widest = max(self.widest, int(values_a_row))
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A tensor of rows, with examples of it. `rounded` if it stands for rows of float64."""
+
+    build: Build
+    value: Value
+    dtype: type[np.floating[Any]]
+    sample: Array
+    rounded: bool = False
+
+    @cached_property
+    def mean(self) -> Array:
+        return np.asarray(self.sample.mean(axis=0, dtype=np.float64).astype(self.dtype))
+
+    @cached_property
+    def spread(self) -> Array:
+        varies = np.ptp(self.sample, axis=0) > 0
+        return np.where(varies, self.sample.std(axis=0, dtype=np.float64), 1)
+
+    @property
+    def offset(self) -> float:
+        return float(np.max(np.abs(self.mean) / self.spread))
+
+    def shifted(self, centre: Array, factor: Array, dtype: DTypeLike) -> Value:
+        """(rows - centre) * factor, with the subtraction at the source's own precision."""
+        build, wide = self.build, np.result_type(self.dtype, dtype)
+        x = build.cast(self.value, self.dtype, wide)
+        if np.any(centre):
+            x = build.once("Sub", x, centre.astype(wide))
+        x = build.cast(x, wide, dtype)
+        return build.once("Mul", x, factor.astype(dtype)) if np.any(factor != 1) else x
+
+    @cached_property
+    def for_networks(self) -> tuple[Value | Quantised, Array, Array]:
+        """What networks read, and the centre and scale that take it back to these rows."""
+        int8 = self.build.int8
+        centre = self.mean if int8 or self.offset > CENTRE_BEYOND else np.zeros_like(self.mean)
+        scale = self.spread if int8 else np.ones_like(self.spread)
+        x = self.shifted(centre, 1 / scale, np.float32)
+        return Quantised.of(x, (self.sample - centre) / scale) if int8 else x, centre, scale
+
+
+@dataclass(frozen=True)
+class Features:
+    """`source` after the pending `steps`, each an operator with a constant for every column.
+
+    `sample` is what scikit-learn's transformers made of the example rows up to here.
+    """
+
+    source: Source
+    sample: Any
+    steps: tuple[tuple[str, Array], ...] = ()
+
+    @classmethod
+    def at(cls, build: Build, value: Value, dtype: Any, sample: Any) -> "Features":
+        """Start afresh from a tensor that holds `sample`'s columns."""
+        rows = dense(sample)
+        build.holds(rows.shape[1])
+        return cls(Source(build, value, dtype, rows, np.dtype(dtype) < rows.dtype), sample)
+
+    @property
+    def build(self) -> Build:
+        return self.source.build
+
+    @property
+    def width(self) -> int:
+        return int(self.source.sample.shape[1])
+
+    @property
+    def dtype(self) -> Any:
+        """The type in which scikit-learn holds these rows."""
+        return dense(self.sample[:1]).dtype.type
+
+    def then(self, op_type: str, constant: ArrayLike | None) -> "Features":
+        if constant is None:
+            return self
+        return replace(self, steps=(*self.steps, (op_type, np.asarray(constant, self.dtype))))
+
+    def affine(self) -> tuple[Array, Array]:
+        """The mean and scale for which these rows are (source - mean) / scale."""
+        mean, scale = np.zeros(self.width), np.ones(self.width)
+        for op_type, constant in self.steps:
+            if op_type in ("Sub", "Add"):
+                mean = mean + scale * (constant if op_type == "Sub" else -constant)
+            else:
+                scale = scale * constant if op_type == "Div" else scale / constant
+        return mean, scale
+
+    def shifted(self, centre: Array | float = 0, dtype: DTypeLike = np.float32) -> Value:
+        """These rows less `centre`, in at most one subtraction and one multiplication."""
+        mean, scale = self.affine()
+        return self.source.shifted(mean + centre * scale, 1 / scale, dtype)
+
+    def folded(self, first: Layer) -> Layer:
+        """The layer that takes `source.for_networks` where `first` took these rows."""
+        mean, scale = self.affine()
+        _, centre, spread = self.source.for_networks
+        return first.after_scaling((mean - centre) / spread, scale / spread)
+
+    def exact(self, dtype: DTypeLike) -> Value:
+        """Bit for bit what scikit-learn computes and casts to `dtype`, for trees to branch on."""
+        source, build = self.source, self.build
+        if source.rounded and (self.steps or dtype == np.float64):
+            build.wants_float64 = True
+        if not self.steps:
+            return build.cast(source.value, source.dtype, dtype)
+        x, held = source.value, source.dtype
+        for op_type, constant in self.steps:
+            x, held = (
+                build.once(op_type, build.cast(x, held, constant.dtype), constant),
+                constant.dtype,
+            )
+        return build.cast(x, held, dtype)
+
+
+def dense(rows: Any) -> Array:
+    array = np.asarray(rows.toarray() if hasattr(rows, "toarray") else rows)
+    return array if array.dtype == np.float32 else array.astype(np.float64, copy=False)

@@ -1,0 +1,64 @@
+"""Estimators that have no graph of ours go through skl2onnx, and are checked on the way."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import onnx
+from sklearn.base import is_classifier
+
+from edgecombo_export.draft import FLOAT_TOLERANCE
+from edgecombo_export.graph import IR_VERSION, OPSETS, Value
+from edgecombo_export.table.features import Features, dense
+from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.engines import open_engine
+from edgecombo_runtime.errors import ExportError
+
+
+def inline(estimator: Any, features: Features, expected: Array) -> tuple[Value, Any]:
+    """The estimator's last output, and its type: the narrowest in which it gives `expected`."""
+    rows = dense(features.sample)
+    causes = []
+    for dtype in (np.float32, np.float64):
+        try:
+            model = _converted(estimator, rows[:1].astype(dtype))
+            engine = open_engine(model.SerializeToString(), "onnxruntime")
+            got = engine.run({"X": np.ascontiguousarray(rows, dtype)})[-1]
+        except Exception as error:  # skl2onnx raises errors of every kind
+            causes.append(f"cannot convert it ({' '.join(str(error).split())[:160]})")
+            continue
+        allowed = FLOAT_TOLERANCE * np.maximum(expected.std(axis=0), is_classifier(estimator))
+        if got.shape == expected.shape and (np.abs(got - expected) <= allowed + 1e-7).all():
+            kept = np.float64 if got.dtype == np.float64 else np.float32
+            value = _copied_in(model, features.exact(dtype))
+            return features.build.cast(value, got.dtype, kept), kept
+        causes.append("converts it to a graph that answers differently")
+    raise ExportError(
+        f"edgecombo has no graph for {type(estimator).__name__}, and skl2onnx {causes[0]}"
+    )
+
+
+def _converted(estimator: Any, row: Array) -> onnx.ModelProto:
+    from skl2onnx import to_onnx  # It takes a second to import, and most exports do without it.
+
+    classifier = is_classifier(estimator) and hasattr(estimator, "predict_proba")
+    with warnings.catch_warnings(action="ignore"):
+        options = {id(estimator): {"zipmap": False}} if classifier else None
+        model: onnx.ModelProto = to_onnx(estimator, row, target_opset=OPSETS, options=options)
+    if others := {node.domain for node in model.graph.node} - set(OPSETS):
+        raise ExportError(f"it needs operators of {', '.join(sorted(others))}")
+    model.ir_version = IR_VERSION
+    for opset in model.opset_import:
+        opset.version = OPSETS.get(opset.domain, opset.version)
+    return model
+
+
+def _copied_in(model: onnx.ModelProto, x: Value) -> Value:
+    graph = x.graph
+    theirs = onnx.compose.add_prefix_graph(model.graph, f"{graph.fresh_name()}_")
+    graph.constants |= {tensor.name: tensor for tensor in theirs.initializer}
+    graph.nodes.append(onnx.helper.make_node("Identity", [x.name], [theirs.input[0].name]))
+    for node in theirs.node:
+        node.name = f"members{graph.fresh_name()}"
+    graph.nodes.extend(theirs.node)
+    return Value(graph, theirs.output[-1].name)

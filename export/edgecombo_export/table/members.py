@@ -1,0 +1,179 @@
+"""Any fitted classifier as graph nodes. A new type needs a function and a row in `MEMBERS`."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    GradientBoostingClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+)
+from sklearn.linear_model import LogisticRegression, Perceptron, RidgeClassifier, SGDClassifier
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import SVC, LinearSVC, NuSVC
+from sklearn.tree import DecisionTreeClassifier
+
+from edgecombo_export.dense import Layer, Network, add_network, add_networks, mlp_layers
+from edgecombo_export.fusion import fuse_logits, tempered
+from edgecombo_export.graph import Value
+from edgecombo_export.table import trees
+from edgecombo_export.table.answer import Answer
+from edgecombo_export.table.features import Features, Source, dense
+from edgecombo_export.table.foreign import inline
+from edgecombo_export.table.neighbours import add_knn
+from edgecombo_export.table.structure import Panel, as_float64, panel_of, probabilities_of, unwrap
+from edgecombo_export.table.svm import add_svc
+from edgecombo_export.table.transformers import transformed
+from edgecombo_runtime.errors import ExportError
+
+SOFTMAX_LINEAR = (LogisticRegression, LinearDiscriminantAnalysis)
+OTHER_LINEAR = (LinearSVC, RidgeClassifier, Perceptron, SGDClassifier)
+
+
+def add_classifier(estimator: Any, features: Features) -> Answer:
+    return _add_core(*_reach(estimator, features))
+
+
+@contextmanager
+def naming(member: str) -> Iterator[None]:
+    try:
+        yield
+    except ExportError as error:
+        raise ExportError(f"member {member!r}: {error}") from error
+
+
+def _reach(estimator: Any, features: Features) -> tuple[Any, Features]:
+    steps, core = unwrap(estimator)
+    for step in steps:
+        features = transformed(features, step)
+    return core, features
+
+
+def _add_core(core: Any, features: Features) -> Answer:
+    if panel := panel_of(core):
+        if hasattr(core, "fusion_"):
+            features = replace(features, sample=as_float64(features.sample))
+        return _add_panel(panel, features, len(core.classes_))
+    if network := _network(core, features):
+        return Answer.of_logits(add_network(features.source.for_networks[0], network))
+    convert = next((add for kind, add in MEMBERS.items() if isinstance(core, kind)), None)
+    return (convert and convert(core, features)) or _add_foreign(core, features)
+
+
+def _add_panel(panel: Panel, features: Features, classes: int) -> Answer:
+    """Networks that read the same rows go side by side, after the other members."""
+    graph = features.build.graph
+    logits: list[Value] = []
+    order: list[int] = []
+    networks: dict[str, tuple[Source, dict[int, Network]]] = {}
+    for index, (name, member) in enumerate(panel.members.items()):
+        temperature = float(panel.temperatures[index])
+        with naming(name):
+            core, seen = _reach(member, features)
+            if network := _network(core, seen):
+                _, group = networks.setdefault(seen.source.value.name, (seen.source, {}))
+                group[index] = tempered(network, temperature)
+                continue
+            answer = _add_core(core, seen)
+        own = answer.choice if panel.by_label and answer.choice else answer.logits
+        logits.append(own if temperature == 1 else own * (1 / temperature))
+        order.append(index)
+    for source, group in networks.values():
+        logits.append(add_networks(source.for_networks[0], list(group.values())))
+        features.build.holds(sum(len(network[0].bias) for network in group.values()))
+        order += group
+    features.build.holds(len(order) * classes * (classes if panel.rule == "borda" else 1))
+    with graph.stage("fusion"):
+        joined = graph.op("Concat", *logits, axis=1) if len(logits) > 1 else logits[0]
+        return Answer.of_probabilities(
+            fuse_logits(joined, panel.rule, panel.weights[order], classes)
+        )
+
+
+def _network(core: Any, features: Features) -> Network | None:
+    """An MLP or a linear model as layers that read `features.source.for_networks`."""
+    linear = isinstance(core, OTHER_LINEAR) and not hasattr(core, "predict_proba")
+    if hasattr(core, "coefs_") and hasattr(core, "out_activation_"):
+        layers = mlp_layers(core)
+    elif linear or isinstance(core, SOFTMAX_LINEAR):
+        weights = np.atleast_2d(dense(core.coef_)).T
+        bias = np.broadcast_to(core.intercept_, weights.shape[1])
+        halves = [-0.5, 0.5] if len(core.classes_) == 2 else 1
+        layers = [Layer(weights * halves, bias * halves)]
+    else:
+        return None
+    features.build.holds(max(len(layer.bias) for layer in layers))
+    return [features.folded(layers[0]), *layers[1:]]
+
+
+def _add_gaussian_bayes(model: Any, features: Features) -> Answer:
+    """In float64: a feature that was constant in a class gives it terms of a billion and more."""
+    constant = features.build.graph.constant
+    centre = model.theta_.mean(axis=0, dtype=np.float64)
+    means, variances = model.theta_ - centre, model.var_.astype(np.float64)
+    bias = np.log(model.class_prior_) - (np.log(variances) + means**2 / variances).sum(axis=1) / 2
+    x = features.shifted(centre, np.float64)
+    linear = x.op("Gemm", constant((means / variances).T, np.float64), constant(bias, np.float64))
+    logits = linear - (x * x) @ constant(0.5 / variances.T, np.float64)
+    below_best = (logits - logits.op("ReduceMax", axes=[1])).cast(np.float32)
+    return replace(Answer.of_logits(below_best), scores=None)
+
+
+def _add_calibrated(model: Any, features: Features) -> Answer | None:
+    if model.method == "isotonic":
+        return None
+    folds = []
+    for fold in model.calibrated_classifiers_:
+        inner = add_classifier(fold.estimator, features)
+        by_scores = hasattr(fold.estimator, "decision_function")
+        response = inner.scores if by_scores else inner.probabilities
+        if response is None:
+            return None
+        calibrate = _by_temperature if model.method == "temperature" else _by_sigmoids
+        folds.append(calibrate(fold, response, by_scores).op("Softmax", axis=-1))
+    return Answer.of_probabilities(sum(folds[1:], folds[0]) / float(len(folds)))
+
+
+def _by_temperature(fold: Any, response: Value, by_scores: bool) -> Value:
+    beta = float(fold.calibrators[0].beta_)
+    if not by_scores:
+        return (response + 1e-12).op("Log") * beta
+    return response * (2 * beta if len(fold.classes) == 2 else beta)
+
+
+def _by_sigmoids(fold: Any, response: Value, by_scores: bool) -> Value:
+    slopes, biases = np.array([(c.a_, c.b_) for c in fold.calibrators], np.float64).T
+    if len(fold.classes) > 2:
+        return (response * slopes + biases).op("Softplus").op("Neg")
+    # The first class's logit; the second's is zero.
+    second = np.array([-1.0 if by_scores else 0.0, 1.0])
+    return response.op("Gemm", np.outer(second, [slopes[0], 0]), [biases[0], 0.0])
+
+
+def _add_foreign(core: Any, features: Features) -> Answer:
+    if not hasattr(core, "predict_proba") and hasattr(core, "decision_function"):
+        scores = core.decision_function(features.sample)
+        binary = scores.ndim == 1
+        value, dtype = inline(core, features, np.outer(scores, [-1, 1]) if binary else scores)
+        value = features.build.cast(value, dtype, np.float32)
+        return Answer.of_logits(value * 0.5 if binary else value)
+    value, dtype = inline(core, features, probabilities_of(core, features.sample))
+    return Answer.of_probabilities(features.build.cast(value, dtype, np.float32))
+
+
+MEMBERS: dict[Any, Callable[[Any, Features], Answer | None]] = {
+    (SVC, NuSVC): add_svc,
+    KNeighborsClassifier: add_knn,
+    GaussianNB: _add_gaussian_bayes,
+    (DecisionTreeClassifier, RandomForestClassifier, ExtraTreesClassifier): trees.add_forest,
+    GradientBoostingClassifier: trees.add_gradient_boosting,
+    HistGradientBoostingClassifier: trees.add_histogram_boosting,
+    CalibratedClassifierCV: _add_calibrated,
+}

@@ -1,0 +1,118 @@
+"""Support vector machines as matrix products."""
+
+from typing import Any
+
+import numpy as np
+
+from edgecombo_export.graph import Value
+from edgecombo_export.table.answer import Answer
+from edgecombo_export.table.features import Features, dense
+from edgecombo_export.table.structure import MARGIN_SLOPE
+from edgecombo_export.table.vectors import closeness, middle_of, stored
+from edgecombo_runtime.arrays import Array
+
+# The node that couples Platt's probabilities holds classes ** 4 / 4 numbers.
+MAX_COUPLED_CLASSES = 48
+# A class's margin against itself: never its least, and a win for every class alike.
+OWN_MARGIN = 1e30
+# The kernel is cut off at exp(-60), since products of denormal numbers are very slow.
+LEAST_EXPONENT = -60
+
+
+def add_svc(svc: Any, features: Features) -> Answer | None:
+    classes = len(svc.classes_)
+    platt = hasattr(svc, "predict_proba")
+    if svc.kernel not in ("rbf", "linear", "poly", "sigmoid"):
+        return None
+    margins = _margins(svc, _kernel(svc, features), features)
+    features.build.holds(max(len(svc.support_), classes**2))
+    logits = margins.op("ReduceMin", axes=[2], keepdims=0) * MARGIN_SLOPE
+    wins = margins.op("Greater", 0.0).cast(np.float32).op("ReduceSum", [2], keepdims=0)
+    scores = logits * (0.5 / MARGIN_SLOPE) if classes == 2 else _scores(margins, wins, classes)
+    if not platt:
+        probabilities = logits.op("Softmax", axis=-1)
+    elif classes <= MAX_COUPLED_CLASSES:
+        probabilities = _coupled(svc, margins, classes)
+        logits = Answer.of_probabilities(probabilities).logits
+    else:
+        return None
+    return Answer(probabilities, logits, scores, scores if svc.break_ties else wins)
+
+
+def _kernel(svc: Any, features: Features) -> Value:
+    """(rows, support vectors)."""
+    build, work = features.build, features.build.work
+    vectors, gamma = dense(svc.support_vectors_), float(svc._gamma)
+    if svc.kernel == "rbf":
+        centre = middle_of(vectors)
+        x = features.shifted(centre, work)
+        own = x.op("ReduceSumSquare", axes=[1]) * build.graph.constant(gamma, work)
+        exponent = closeness(x, stored(vectors - centre, build), gamma, build) - own
+        return exponent.op("Max", build.graph.constant(LEAST_EXPONENT, work)).op("Exp")
+    products = features.shifted(0, work) @ stored(vectors, build).op("Transpose")
+    if svc.kernel == "linear":
+        return products
+    inner = products * build.graph.constant(gamma, work) + build.graph.constant(svc.coef0, work)
+    if svc.kernel == "sigmoid":
+        return inner.op("Tanh")
+    return inner.op("Pow", build.graph.constant(svc.degree, work))
+
+
+def _margins(svc: Any, kernel: Value, features: Features) -> Value:
+    """(rows, classes, classes): the decision value of class i against class j.
+
+    A support vector counts only in the pairs of its own class, so each class has its own product.
+    """
+    build, graph, classes = features.build, kernel.graph, len(svc.classes_)
+    # scikit-learn flips libsvm's signs when there are two classes.
+    sign = -1 if classes == 2 else 1
+    biases = np.diag(np.full(classes, OWN_MARGIN))
+    biases[np.triu_indices(classes, 1)] = sign * svc.intercept_
+    biases -= np.triu(biases, 1).T
+    coefficients = np.split(np.abs(dense(svc.dual_coef_)).T, np.cumsum(svc.n_support_)[:-1])
+    blocks = graph.multi_op("Split", classes, kernel, svc.n_support_.astype(np.int64), axis=1)
+    shares = [
+        block @ graph.constant(np.insert(own, index, 0, axis=1), build.work)
+        for index, (block, own) in enumerate(zip(blocks, coefficients, strict=True))
+    ]
+    support = graph.op("Concat", *shares, axis=1).reshape(-1, classes, classes)
+    margins = support - support.op("Transpose", perm=[0, 2, 1]) + graph.constant(biases, build.work)
+    return build.cast(margins, build.work, np.float32)
+
+
+def _scores(margins: Value, wins: Value, classes: int) -> Value:
+    """scikit-learn's one-against-rest scores: wins, with summed margins to part equals."""
+    total = (margins * (1 - np.eye(classes))).op("ReduceSum", [2], keepdims=0)
+    return wins - 1.0 + total / ((total.op("Abs") + 1.0) * 3.0)
+
+
+def _coupled(svc: Any, margins: Value, classes: int) -> Value:
+    """Platt's probabilities, which libsvm finds by an iteration that it stops early.
+
+    Only the same iteration gives the same numbers, and `SVMClassifier` has it. Its slow kernel
+    is reduced to passing our margins through: one unit vector for each pair of classes.
+    """
+    first, second = np.triu_indices(classes, 1)
+    pairs = len(first)
+    picks = np.zeros((classes - 1, pairs))
+    picks[second - 1, np.arange(pairs)] = 1
+    pairwise = margins.reshape(-1, classes**2).op("Gather", first * classes + second, axis=1)
+    return margins.graph.multi_op(
+        "SVMClassifier",
+        2,
+        pairwise,
+        domain="ai.onnx.ml",
+        classlabels_ints=list(range(classes)),
+        kernel_type="LINEAR",
+        kernel_params=[0.0, 0.0, 0.0],
+        vectors_per_class=np.bincount(first, minlength=classes).tolist(),
+        support_vectors=_floats(np.eye(pairs)),
+        coefficients=_floats(picks),
+        rho=_floats(np.zeros(pairs)),
+        prob_a=_floats(svc._probA),
+        prob_b=_floats(svc._probB),
+    )[1]
+
+
+def _floats(values: Array) -> list[float]:
+    return list(map(float, values.ravel()))

@@ -1,0 +1,121 @@
+"""A pipeline's transformers as steps of `Features`."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.compose import ColumnTransformer
+from sklearn.decomposition import PCA
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    MaxAbsScaler,
+    MinMaxScaler,
+    RobustScaler,
+    StandardScaler,
+)
+
+from edgecombo_export.table.features import Features, dense
+from edgecombo_export.table.foreign import inline
+from edgecombo_export.table.structure import unwrap
+from edgecombo_runtime.errors import ExportError
+
+FUNCTIONS = {np.arcsinh: "Asinh", np.abs: "Abs", np.exp: "Exp", np.log: "Log", np.log1p: "Log"}
+FUNCTIONS |= {np.sqrt: "Sqrt", np.tanh: "Tanh"}
+
+
+def transformed(features: Features, transformer: Any) -> Features:
+    """Any transformer that has no entry in `TRANSFORMERS` goes through skl2onnx."""
+    steps, last = unwrap(transformer)
+    for step in (*steps, last):
+        if hasattr(step, "transform"):
+            sample = step.transform(features.sample.copy())
+            convert = TRANSFORMERS.get(type(step), _foreign)
+            features = replace(convert(step, features, sample), sample=sample)
+    return features
+
+
+def _standard(scaler: Any, features: Features, result: Any) -> Features:
+    return features.then("Sub", scaler.mean_ if scaler.with_mean else None).then(
+        "Div", scaler.scale_
+    )
+
+
+def _robust(scaler: Any, features: Features, result: Any) -> Features:
+    return features.then("Sub", scaler.center_).then("Div", scaler.scale_)
+
+
+def _min_max(scaler: Any, features: Features, result: Any) -> Features:
+    features = features.then("Mul", scaler.scale_).then("Add", scaler.min_)
+    return _clipped(features, result, *scaler.feature_range) if scaler.clip else features
+
+
+def _max_abs(scaler: Any, features: Features, result: Any) -> Features:
+    features = features.then("Div", scaler.scale_)
+    return _clipped(features, result, -1, 1) if scaler.clip else features
+
+
+def _clipped(features: Features, result: Any, low: float, high: float) -> Features:
+    dtype, build = features.dtype, features.build
+    x = build.once("Clip", features.exact(dtype), np.array(low, dtype), np.array(high, dtype))
+    return Features.at(build, x, dtype, result)
+
+
+def _pca(pca: Any, features: Features, result: Any) -> Features:
+    build = features.build
+    axes = pca.components_.T / (np.sqrt(pca.explained_variance_) if pca.whiten else 1)
+    x = build.once("MatMul", features.shifted(pca.mean_, build.work), axes.astype(build.work))
+    return Features.at(build, x, build.work, result)
+
+
+def _function(transformer: Any, features: Features, result: Any) -> Features:
+    function = transformer.func
+    if function is None:
+        return features
+    if function not in FUNCTIONS:
+        known = ", ".join(f"numpy.{known.__name__}" for known in FUNCTIONS)
+        raise ExportError(f"a FunctionTransformer can be exported only with one of {known}")
+    x = features.shifted(-1 if function is np.log1p else 0)
+    return Features.at(
+        features.build, features.build.once(FUNCTIONS[function], x), np.float32, result
+    )
+
+
+def _columns(transformer: Any, features: Features, result: Any) -> Features:
+    build, dtype, sample = features.build, dense(result[:1]).dtype.type, features.sample
+    rows = features.exact(features.dtype)
+    parts = []
+    for name, step, columns in transformer.transformers_:
+        places = _places(columns, getattr(transformer, "feature_names_in_", []), features.width)
+        if step == "drop" or not len(places):
+            continue
+        picked = sample.iloc[:, places] if hasattr(sample, "iloc") else sample[:, places]
+        part = Features.at(build, rows.op("Gather", places, axis=1), features.dtype, picked)
+        weight = (transformer.transformer_weights or {}).get(name)
+        parts.append(transformed(part, step).then("Mul", weight).exact(dtype))
+    return Features.at(build, build.graph.op("Concat", *parts, axis=1), dtype, result)
+
+
+def _places(columns: Any, names: Any, width: int) -> Any:
+    """A `ColumnTransformer`'s choice of columns, by place, name or mask, as places."""
+    place = {name: index for index, name in enumerate(names)}
+    if isinstance(columns, slice):
+        stop = place[columns.stop] + 1 if columns.stop in place else columns.stop
+        return np.arange(width)[place.get(columns.start, columns.start) : stop : columns.step]
+    return np.arange(width)[[place.get(column, column) for column in columns]]
+
+
+def _foreign(transformer: Any, features: Features, result: Any) -> Features:
+    value, dtype = inline(transformer, features, dense(result))
+    return Features.at(features.build, value, dtype, result)
+
+
+TRANSFORMERS: dict[type, Callable[[Any, Features, Any], Features]] = {
+    StandardScaler: _standard,
+    RobustScaler: _robust,
+    MinMaxScaler: _min_max,
+    MaxAbsScaler: _max_abs,
+    PCA: _pca,
+    FunctionTransformer: _function,
+    ColumnTransformer: _columns,
+}

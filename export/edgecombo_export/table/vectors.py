@@ -1,0 +1,40 @@
+"""Training rows that a model keeps: support vectors and neighbours."""
+
+import numpy as np
+
+from edgecombo_export.graph import Value
+from edgecombo_export.table.features import Build
+from edgecombo_runtime.arrays import Array
+
+LEVELS = 255
+
+
+def middle_of(vectors: Array) -> Array:
+    """A centre that keeps products small and, being a value of each column, whole numbers whole."""
+    return np.asarray(np.quantile(vectors, 0.5, axis=0, method="lower"))
+
+
+def stored(vectors: Array, build: Build) -> Value:
+    """`vectors` in the working type. They are kept as bytes in int8, or if that loses nothing.
+
+    Pixels and counts, scaled or not, lie on a grid. Engines unpack the bytes once, at load.
+    """
+    graph, work = build.graph, build.work
+    low, span = vectors.min(axis=0), np.ptp(vectors, axis=0)
+    gaps = np.diff(np.sort(vectors, axis=0), axis=0)
+    finest = gaps.min(axis=0, initial=np.inf, where=gaps > 1e-6 * span)
+    step = np.where(span > 0, span, 1) / np.clip(np.rint(span / finest), 1, LEVELS)
+    places = (vectors - low) / step
+    on_grid = np.abs(places - np.rint(places)).max(axis=0) < 1e-9
+    if not (build.int8 or on_grid.all()):
+        return graph.constant(vectors, work)
+    step = np.where(on_grid, step, span / LEVELS)
+    codes = graph.constant(np.rint((vectors - low) / step), np.uint8)
+    return codes.cast(work) * graph.constant(step, work) + graph.constant(low, work)
+
+
+def closeness(x: Value, vectors: Value, factor: float, build: Build) -> Value:
+    """factor * (2 x.v - v.v): less factor * x.x, it is minus factor times the squared distance."""
+    squares = vectors.op("ReduceSumSquare", axes=[1], keepdims=0)
+    scaled = (vectors * build.graph.constant(2 * factor, build.work)).op("Transpose")
+    return x.op("Gemm", scaled, squares * build.graph.constant(-factor, build.work))

@@ -1,0 +1,140 @@
+"""A model that classifies rows of numbers."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.engines import Engine
+from edgecombo_runtime.errors import InputError
+from edgecombo_runtime.model import Model
+
+# A row whose squares sum to less than this overflows nothing, so its answer needs no check.
+SAFE_SQUARES = 1e14
+
+BoundCall = tuple[Array, Callable[[], None], list[Array]]
+
+
+class TableModel(Model):
+    """Rows are a 2-D array or a list of rows.
+
+    If the model was trained on named `columns`, rows may also be a data frame, a structured array,
+    a dict of columns, one dict, or a list of dicts. Those are matched by name.
+    """
+
+    def __init__(self, engine: Engine, metadata: dict[str, Any]) -> None:
+        super().__init__(engine, metadata)
+        self.columns: list[str] | None = metadata["columns"]
+        self.width: int = metadata["features"]
+        self._block_rows: int = metadata["block_rows"]
+        self._classes = np.array(self.labels)
+        self._dtype = np.dtype(engine.inputs["features"].dtype)
+        self._one_row = (1, self.width)
+        # Buffers for one row a call. A thread takes a set out for the length of its call.
+        self._idle: list[BoundCall] = []
+
+    def predict_proba(self, X: Any) -> Array:
+        """(rows, labels), in the order of `labels`."""
+        return self._answer(X, 0)
+
+    def predict(self, X: Any) -> Array:
+        """Each row's label."""
+        # The last output is the probabilities, unless the estimator chose by other scores.
+        labels: Array = self._classes[self._answer(X, -1).argmax(1)]
+        return labels
+
+    def _answer(self, X: Any, output: int) -> Array:
+        rows = X if type(X) is np.ndarray and X.dtype.kind == "f" else self._as_array(X)
+        if rows.shape != self._one_row or not float(np.vdot(rows, rows)) < SAFE_SQUARES:
+            return self._in_blocks(rows, output)
+        try:
+            bound = self._idle.pop()
+        except IndexError:
+            bound = self._bind()
+        row, call, results = bound
+        row[...] = rows
+        call()
+        answer = results[output].copy()
+        self._idle.append(bound)
+        return answer
+
+    def _bind(self) -> BoundCall:
+        row = np.zeros(self._one_row, self._dtype)
+        results = {name: np.zeros((1, len(self.labels)), "float32") for name in self.engine.outputs}
+        return row, self.engine.bind({"features": row}, results), list(results.values())
+
+    def _in_blocks(self, rows: Array, output: int) -> Array:
+        if rows.shape != (0,) and (rows.ndim != 2 or rows.shape[1] != self.width):
+            hint = "; pass one row as [row]" if rows.shape == (self.width,) else ""
+            raise InputError(f"expected rows of {self.width} features, not {rows.shape}{hint}")
+        answers = np.empty((len(rows), len(self.labels)), np.float32)
+        for start in range(0, len(rows), self._block_rows):
+            span = slice(start, start + self._block_rows)
+            with np.errstate(over="ignore"):
+                block = np.ascontiguousarray(rows[span], self._dtype)
+            answers[span] = self.engine.run({"features": block})[output]
+            if not float(np.vdot(block, block)) < SAFE_SQUARES:
+                self._check_finite(rows[span], block, answers[span], start)
+        return answers
+
+    def _check_finite(self, given: Array, block: Array, answers: Array, start: int) -> None:
+        """Engines give plausible answers for NaN, so it has to be looked for."""
+        usable = np.isfinite(block)
+        bad = ~(usable.all(axis=1) & np.isfinite(answers).all(axis=1))
+        if bad.any():
+            row = int(bad.argmax())
+            column = int(np.where(usable[row], np.abs(block[row]), np.inf).argmax())
+            value = given[row, column]
+            name = repr(self.columns[column]) if self.columns else column
+            cause = "it is too large" if np.isfinite(value) else "features must be finite numbers"
+            raise InputError(f"row {start + row}, column {name} is {value}: {cause}")
+
+    def _as_array(self, X: Any) -> Array:
+        if isinstance(X, np.ma.MaskedArray):
+            X = X.astype(np.float64).filled(np.nan)
+        elif hasattr(X, "toarray"):
+            X = X.toarray()
+        try:
+            rows = np.asarray(self._by_name(X, self.columns) if self.columns else X)
+            if rows.dtype.kind in "OSU":
+                _refuse_text(rows)
+            return rows.astype(
+                np.float64, casting="unsafe" if rows.dtype == object else "same_kind"
+            )
+        except InputError:
+            raise
+        except (TypeError, ValueError) as error:
+            raise InputError(f"expected rows of {self.width} numbers: {error}") from error
+
+    def _by_name(self, X: Any, columns: list[str]) -> Any:
+        """The columns in the model's order, if they have names."""
+        if isinstance(X, list | tuple):
+            named = X and isinstance(X[0], Mapping)
+            return [_picked(row, row, columns) for row in X] if named else X
+        names = _names(X)
+        if not any(isinstance(name, str) for name in names):
+            return X
+        if names == columns and hasattr(X, "columns"):
+            return X
+        return np.atleast_2d(np.array(_picked(X, set(names), columns)).T)
+
+
+def _names(X: Any) -> list[Any]:
+    if hasattr(X, "columns"):
+        return list(X.columns)
+    if hasattr(X, "keys"):
+        return list(X.keys())
+    return list(getattr(getattr(X, "dtype", None), "names", None) or ())
+
+
+def _picked(X: Any, names: Any, columns: list[str]) -> list[Any]:
+    if missing := [name for name in columns if name not in names]:
+        raise InputError(f"the rows lack the model's columns {', '.join(map(repr, missing[:10]))}")
+    return [X[name] for name in columns]
+
+
+def _refuse_text(rows: Array) -> None:
+    for value in rows.flat:
+        if isinstance(value, str | bytes):
+            raise InputError(f"features must be numbers, not text such as {str(value)[:40]!r}")

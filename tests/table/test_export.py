@@ -1,0 +1,319 @@
+import warnings
+
+import numpy as np
+import onnx
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
+from sklearn.datasets import make_classification
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
+from sklearn.ensemble import (
+    AdaBoostClassifier,
+    BaggingClassifier,
+    ExtraTreesClassifier,
+    GradientBoostingClassifier,
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+    VotingClassifier,
+)
+from sklearn.feature_selection import SelectKBest
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import (
+    LinearRegression,
+    LogisticRegression,
+    RidgeClassifier,
+    SGDClassifier,
+)
+from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import BernoulliNB, GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    MaxAbsScaler,
+    MinMaxScaler,
+    Normalizer,
+    RobustScaler,
+    StandardScaler,
+)
+from sklearn.svm import SVC, LinearSVC, NuSVC
+from sklearn.tree import DecisionTreeClassifier
+
+from edgecombo import EnsembleClassifier, export
+from edgecombo.ensemble.fusion import COMBINERS, COMMITTEES
+from edgecombo.ensemble.network import AnnealedMLP
+from edgecombo_export.table.verify import TieWarning
+from edgecombo_runtime import load
+from edgecombo_runtime.errors import ExportError, InputError
+
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
+    pytest.mark.filterwarnings("ignore:.*probability.*:FutureWarning"),
+]
+
+
+def problem(classes=4, seed=0, rows=400):
+    """Training rows, their labels, and rows that neither training nor the export sees."""
+    X, y = make_classification(
+        rows, 8, n_informative=6, n_redundant=0, n_classes=classes, random_state=seed
+    )
+    return X[: rows // 2], y[: rows // 2], X[rows // 2 :]
+
+
+def mlp(*hidden, **options):
+    return MLPClassifier(hidden, max_iter=30, learning_rate_init=0.02, random_state=0, **options)
+
+
+def scaled(estimator):
+    return make_pipeline(StandardScaler(), estimator)
+
+
+@pytest.fixture
+def exported(tmp_path):
+    def run(estimator, sample, engine=None, **options):
+        export(estimator, tmp_path / "model.onnx", sample=sample, **options)
+        return load(tmp_path / "model.onnx", engine=engine)
+
+    return run
+
+
+def assert_same(model, estimator, rows):
+    if hasattr(estimator, "predict_proba"):
+        expected = estimator.predict_proba(rows)
+        np.testing.assert_allclose(model.predict_proba(rows), expected, atol=1e-4, rtol=0)
+    np.testing.assert_array_equal(model.predict(rows), estimator.predict(rows))
+
+
+OWN = {
+    "mlp": mlp(12, 7),
+    "tanh mlp": mlp(9, activation="tanh"),
+    "annealed mlp": AnnealedMLP((10,), steps=50, random_state=0),
+    "logistic": LogisticRegression(),
+    "lda": LinearDiscriminantAnalysis(),
+    "ridge": RidgeClassifier(),
+    "linear svc": LinearSVC(),
+    "svc": SVC(C=10),
+    "nu svc": NuSVC(),
+    "svc breaking ties": SVC(break_ties=True),
+    "polynomial svc": SVC(kernel="poly", coef0=1),
+    "sigmoid svc": SVC(kernel="sigmoid"),
+    "svc with a linear kernel": SVC(kernel="linear"),
+    "knn": KNeighborsClassifier(),
+    "knn by distance": KNeighborsClassifier(weights="distance"),
+    "manhattan knn": KNeighborsClassifier(3, weights="distance", p=1),
+    "minkowski knn": KNeighborsClassifier(3, weights="distance", p=3),
+    "bayes": GaussianNB(),
+    "tree": DecisionTreeClassifier(random_state=0),
+    "forest": RandomForestClassifier(7, random_state=0),
+    "extra trees": ExtraTreesClassifier(7, min_samples_leaf=3, random_state=0),
+    "gradient boosting": GradientBoostingClassifier(n_estimators=5),
+    "histogram boosting": HistGradientBoostingClassifier(max_iter=5),
+}
+OTHERS = {
+    "svc with probabilities": SVC(probability=True, random_state=0),
+    "calibrated svc": CalibratedClassifierCV(SVC(), cv=2, ensemble=False),
+    "sigmoid of probabilities": CalibratedClassifierCV(GaussianNB(), cv=2),
+    "temperature": CalibratedClassifierCV(mlp(8), method="temperature", cv=2),
+    "temperature of scores": CalibratedClassifierCV(SVC(), method="temperature", cv=2),
+    "isotonic": CalibratedClassifierCV(LogisticRegression(), method="isotonic", cv=2),
+    "adaboost": AdaBoostClassifier(n_estimators=5, random_state=0),
+    "bagging": BaggingClassifier(n_estimators=3, random_state=0),
+    "bernoulli": BernoulliNB(),
+    "qda": QuadraticDiscriminantAnalysis(),
+    "sgd": SGDClassifier("log_loss", alpha=0.1, random_state=0),
+    "search": GridSearchCV(LogisticRegression(), {"C": [0.1, 1]}, cv=2),
+    "hard voting": VotingClassifier([("a", SVC()), ("b", mlp(5)), ("c", GaussianNB())]),
+}
+TRANSFORMERS = [
+    StandardScaler(),
+    StandardScaler(with_mean=False),
+    RobustScaler(),
+    MinMaxScaler(),
+    MinMaxScaler(clip=True),
+    MaxAbsScaler(),
+    PCA(5, whiten=True),
+    FunctionTransformer(np.arcsinh),
+    Normalizer(),
+    SelectKBest(k=4),
+    SimpleImputer(),
+    make_column_transformer((StandardScaler(), [0, 3]), ("drop", [1]), remainder="passthrough"),
+]
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("name", OWN | OTHERS)
+def test_a_classifier_answers_as_it_did_on_unseen_rows(exported, name, classes):
+    X, y, unseen = problem(classes)
+    estimator = scaled(clone((OWN | OTHERS)[name])).fit(X, y)
+    try:
+        model = exported(estimator, X)
+    except ExportError:
+        assert name == "isotonic"  # skl2onnx's graph of it is approximate
+    else:
+        assert_same(model, estimator, unseen)
+
+
+@pytest.mark.parametrize("transformer", TRANSFORMERS, ids=str)
+def test_transformers(exported, transformer):
+    X, y, unseen = problem()
+    estimator = make_pipeline(clone(transformer), mlp(8)).fit(X, y)
+    assert_same(exported(estimator, X), estimator, unseen)
+
+
+def test_columns_chosen_by_name(exported):
+    X, y, unseen = problem()
+    X, unseen = (pd.DataFrame(rows, columns=list("abcdefgh")) for rows in (X, unseen))
+    columns = make_column_transformer((StandardScaler(), ["h", "a"]), (PCA(2), slice("c", "f")))
+    estimator = make_pipeline(columns, LogisticRegression()).fit(X, y)
+    assert_same(exported(estimator, X[X.columns[::-1]]), estimator, unseen)
+
+
+@pytest.mark.parametrize("seed", range(26))
+def test_random_ensembles_answer_alike_on_both_engines(exported, seed):
+    random = np.random.default_rng(seed)
+    X, y, unseen = problem(int(random.integers(2, 7)), seed, rows=240)
+    scale, shift = (
+        10 ** random.uniform(-2, 3, 8),
+        random.normal(size=8) * 10 ** random.uniform(0, 4),
+    )
+    X, unseen = X * scale + shift, unseen * scale + shift
+    scalers = [StandardScaler(), RobustScaler(), MinMaxScaler((-2, 2))]
+    names = random.choice([name for name in OWN if name != "nu svc"], random.integers(1, 5), False)
+    members = [(str(n), make_pipeline(scalers[random.integers(3)], OWN[n])) for n in names]
+    combiner = [*COMBINERS, *COMMITTEES][seed % 13]
+    ensemble = EnsembleClassifier(members, combiner, rounds=3, refit=False).fit(X, y)
+    expected = ensemble.predict_proba(unseen)
+    for engine in ("onnxruntime", "numpy"):
+        got = exported(ensemble, X, engine).predict_proba(unseen)
+        np.testing.assert_allclose(got, expected, atol=1e-4, rtol=0)
+
+
+def test_voting_with_a_list_of_weights_and_a_dropped_member(exported):
+    X, y, unseen = problem()
+    members = [("a", mlp(8)), ("b", "drop"), ("c", GaussianNB()), ("d", LogisticRegression())]
+    voting = VotingClassifier(members, voting="soft", weights=[3, 9, 1, 2]).fit(X, y)
+    model = exported(voting, X)
+    assert_same(model, voting, unseen)
+    assert model.metadata["members"][0] == {"name": "a", "weight": 0.5}
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int64])
+@pytest.mark.parametrize("name", ["forest", "gradient boosting", "histogram boosting"])
+def test_a_scaler_before_trees_flips_no_branch_on_whole_numbers(exported, name, dtype):
+    X, y, unseen = problem()
+    # Thresholds fall on the odd numbers, which only the unseen rows hold.
+    X, unseen = (2 * np.rint(X)).astype(dtype), np.rint(2 * unseen).astype(dtype)
+    estimator = scaled(clone(OWN[name])).fit(X, y)
+    assert_same(exported(estimator, X), estimator, unseen)
+
+
+@pytest.mark.parametrize("name", ["mlp", "svc", "knn by distance", "bayes", "forest"])
+def test_features_near_a_million_keep_their_precision(exported, name):
+    X, y, unseen = problem()
+    estimator = scaled(clone(OWN[name])).fit(X + 1e6, y)
+    assert_same(exported(estimator, X + 1e6), estimator, unseen + 1e6)
+
+
+def test_naive_bayes_sums_to_one_where_a_constant_feature_moves(exported):
+    X, y, unseen = problem()
+    X[:, 0] = 0
+    estimator = GaussianNB().fit(X, y)
+    assert_same(exported(estimator, X), estimator, unseen)
+
+
+@pytest.mark.parametrize(
+    "labels", [[2**40, 2**40 + 1], [True, False], ["01", "é"], [1.0, 2.0]], ids=str
+)
+def test_labels_keep_their_type(exported, labels):
+    X, y, unseen = problem(2)
+    estimator = LogisticRegression().fit(X, np.array(labels)[y])
+    model = exported(estimator, X)
+    assert_same(model, estimator, unseen)
+    assert model.predict(unseen).dtype.kind == estimator.classes_.dtype.kind
+
+
+def test_an_svc_keeps_its_label_where_another_class_is_more_probable(exported):
+    X, y, unseen = problem()
+    svc = SVC(probability=True, random_state=0).fit(X, y)
+    assert (svc.predict(unseen) != svc.predict_proba(unseen).argmax(axis=1)).any()
+    assert_same(exported(svc, X), svc, unseen)
+
+
+def test_equally_distant_neighbours_are_reported(exported):
+    X, y, _ = problem()
+    X = np.rint(X / 2)
+    with pytest.warns(TieWarning, match="equally distant"):
+        exported(scaled(KNeighborsClassifier(4)).fit(X, y), X)
+
+
+def test_whole_numbers_are_stored_as_bytes_without_loss(exported):
+    X, y, unseen = problem(rows=2000)
+    X = np.rint(X * 10)
+    knn = scaled(KNeighborsClassifier(weights="distance")).fit(X, y)
+    with warnings.catch_warnings(action="ignore", category=TieWarning):
+        model = exported(knn, X)
+    assert model.size_bytes < 1.5 * X.size
+    assert_same(model, knn, unseen * 10)
+
+
+class Contrary(LogisticRegression):
+    def predict_proba(self, X):
+        return super().predict_proba(X)[:, ::-1]
+
+
+class Unknown(ClassifierMixin, BaseEstimator):
+    def fit(self, X, y):
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict(self, X):
+        return self.classes_[np.zeros(len(X), int)]
+
+
+@pytest.mark.parametrize("odd", [Contrary(), Unknown()])
+def test_a_member_that_would_answer_differently_is_refused_by_name(tmp_path, odd):
+    X, y, _ = problem()
+    ensemble = EnsembleClassifier([("fine", GaussianNB()), ("odd", odd)], "average").fit(X, y)
+    with pytest.raises(ExportError, match="member 'odd'"):
+        export(ensemble, tmp_path / "model.onnx", sample=X)
+    assert not list(tmp_path.iterdir())
+
+
+def test_what_cannot_be_exported_gets_a_message(exported):
+    X, y, _ = problem()
+    fitted = GaussianNB().fit(X, y)
+    for estimator, sample, message in [
+        (GaussianNB(), X, "not a fitted"),
+        (LinearRegression().fit(X, y), X, "not a classifier"),
+        (mlp(3).fit(X, np.c_[y == 0, y == 1]), X, "one label a row"),
+        (fitted, X[:, :3], "rows of 8 features"),
+        (fitted, X[:0], "rows of 8 features"),
+        (fitted, X * np.nan, "NaN"),
+    ]:
+        with pytest.raises((ExportError, InputError), match=message):
+            exported(estimator, sample)
+
+
+def test_int8_is_small_and_a_row_does_not_depend_on_its_batch(exported):
+    X, y, unseen = problem()
+    members = [
+        (f"mlp{seed}", AnnealedMLP((96, 96), steps=100, random_state=seed)) for seed in (0, 1)
+    ]
+    ensemble = scaled(EnsembleClassifier(members, refit=False)).fit(X, y)
+    full, small = exported(ensemble, X), exported(ensemble, X, precision="int8")
+    assert small.size_bytes < 0.4 * full.size_bytes
+    assert (small.predict(unseen) == ensemble.predict(unseen)).mean() > 0.95
+    with_outlier = small.predict_proba(np.vstack([unseen, 1000 * unseen[:1]]))
+    np.testing.assert_allclose(with_outlier[:-1], small.predict_proba(unseen), atol=1e-6)
+
+
+def test_the_three_members_of_the_thesis_use_standard_operators_only(exported):
+    X, y, _ = problem()
+    members = [("mlp", mlp(8)), ("svm", SVC()), ("knn", KNeighborsClassifier())]
+    file = onnx.load_from_string(exported(EnsembleClassifier(members).fit(X, y), X).engine.data)
+    onnx.checker.check_model(file, full_check=True)
+    assert [opset.domain for opset in file.opset_import] == [""]
