@@ -6,11 +6,11 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
-from edgecombo.budget.devices import find_device, parse_limits
+from edgecombo.budget.devices import find_device
 from edgecombo.budget.limits import Budget, Hardware
 from edgecombo_runtime.errors import InputError
+from edgecombo_runtime.profiling.limits import add_limit_arguments, parse_limits
 
-_OPTIONS = {"max_size": "--max-size", "max_latency": "--max-latency", "max_memory": "--max-memory"}
 # Room for the memory estimate's error on a model other than the one that was measured.
 _MEASURED_MEMORY_MARGIN = 1.05
 
@@ -18,9 +18,7 @@ _MEASURED_MEMORY_MARGIN = 1.05
 def add_budget_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("budget", f"Without these: {Budget()}.")
     group.add_argument("--device", metavar="NAME|FILE.toml", help="see `edgecombo devices`")
-    group.add_argument("--max-size", metavar="300kB", help="of the file; a kB is 1,000 bytes")
-    group.add_argument("--max-latency", metavar="1ms", help="for one 10 ms frame, or one row")
-    group.add_argument("--max-memory", metavar="64MB", help="the peak of the whole process")
+    add_limit_arguments(group.add_argument)
     group.add_argument(
         "--measured",
         metavar="PROFILE.json",
@@ -29,12 +27,12 @@ def add_budget_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def budget_from_arguments(arguments: argparse.Namespace, default: Budget | None = None) -> Budget:
-    """The device's budget, else `default`, with the limits that were given put in its place."""
-    budget = find_device(arguments.device).budget if arguments.device else default or Budget()
-    if arguments.measured:
+def budget_from_arguments(arguments: argparse.Namespace) -> Budget:
+    """The device's budget, else the default, with the limits that were given put in its place."""
+    budget = find_device(arguments.device).budget if arguments.device else Budget()
+    if getattr(arguments, "measured", None):
         budget = replace(budget, hardware=measured_hardware(arguments.measured))
-    return replace(budget, **parse_limits(vars(arguments), _OPTIONS))
+    return replace(budget, **parse_limits(vars(arguments)))
 
 
 def measured_hardware(path: Path) -> Hardware:

@@ -10,7 +10,7 @@ from typing import Any
 from edgecombo.budget.counting import Work, count_work
 from edgecombo.budget.limits import Budget, Hardware
 from edgecombo_export.draft import Draft
-from edgecombo_runtime.profiling.units import LIMITS
+from edgecombo_runtime.profiling.limits import misses
 
 # Microseconds on one core of an AMD EPYC (Zen 5), under onnxruntime.
 CALL_US = 5.0
@@ -66,16 +66,20 @@ class Cost:
         return self.load_on(budget) <= 1
 
     def misses(self, budget: Budget) -> list[str]:
-        """Each limit that is passed, with the figure reached."""
-        missed = []
-        for key, figure in self.figures(budget.hardware).items():
-            (what, text), limit = LIMITS[key], budget.limits[key]
-            about = "" if key == "max_size_bytes" else "an estimated "
-            if figure > limit:
-                missed.append(
-                    f"{what} is limited to {text(limit)}, and needs {about}{text(figure)}"
-                )
-        return missed
+        missed = misses(self.figures(budget.hardware), budget.limits)
+        return [text if text.startswith("file size") else f"estimated {text}" for text in missed]
+
+    def estimate(self, hardware: Hardware) -> dict[str, Any] | None:
+        """For a command's JSON."""
+        if self.work is None:
+            return None
+        return {
+            "nodes": self.work.nodes,
+            "multiply_adds": self.work.multiply_adds,
+            "latency_us": self.latency_us(hardware),
+            "peak_memory_bytes": self.memory_bytes(hardware),
+            "from_measured_profile": hardware.measured,
+        }
 
 
 def cost_of_file(data: bytes, kind: str) -> Cost:

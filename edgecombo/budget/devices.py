@@ -10,10 +10,9 @@ from typing import Any
 import tomllib
 
 from edgecombo.budget.limits import Budget, Hardware
-from edgecombo.budget.quantities import parse_size, parse_time
 from edgecombo.report.outcome import Outcome, Table
 from edgecombo_runtime.errors import InputError
-from edgecombo_runtime.profiling.units import LIMITS
+from edgecombo_runtime.profiling.limits import LIMITS, parse_limits
 
 # Each key's type, and a value to show when it is given wrongly.
 _KEYS: dict[str, tuple[type | tuple[type, ...], str]] = {
@@ -27,11 +26,6 @@ _KEYS: dict[str, tuple[type | tuple[type, ...], str]] = {
     "max_size": ((str, int), '"300kB"'),
     "max_latency": (str, '"1ms"'),
     "max_memory": ((str, int), '"64MB"'),
-}
-_LIMIT_KEYS = {
-    "max_size": ("max_size_bytes", parse_size),
-    "max_latency": ("max_latency_us", parse_time),
-    "max_memory": ("max_memory_bytes", parse_size),
 }
 
 
@@ -66,15 +60,6 @@ def find_device(name_or_file: str) -> Device:
     )
 
 
-def parse_limits(texts: dict[str, Any], where: dict[str, str]) -> dict[str, Any]:
-    """`Budget` fields from those of max_size, max_latency and max_memory that are given."""
-    return {
-        field: parse(str(texts[key]), where[key])
-        for key, (field, parse) in _LIMIT_KEYS.items()
-        if texts.get(key) is not None
-    }
-
-
 def list_devices() -> Outcome:
     devices = known_devices().values()
     rows = [
@@ -82,7 +67,7 @@ def list_devices() -> Outcome:
             device.name,
             device.description,
             f"{device.core}, {device.clock_ghz} GHz",
-            *(text(device.budget.limits[key]) for key, (_, text) in LIMITS.items()),
+            *(limit.text(device.budget.limits[limit.key]) for limit in LIMITS),
         ]
         for device in devices
     ]
@@ -113,7 +98,7 @@ def _parse(data: bytes, name: str, where: str) -> Device:
             "device may be, such as [20, 100] for a 1 GHz Cortex-A53"
         )
     hardware = Hardware(tuple(slowdown), facts.get("int8_dot_product", False))
-    limits = parse_limits(facts, {key: f"{key} in {where}" for key in _LIMIT_KEYS})
+    limits = parse_limits(facts, where)
     described = {key: facts[key] for key in facts.keys() & Device.__dataclass_fields__}
     return Device(name, Budget(**limits, device=name, hardware=hardware), **described)
 

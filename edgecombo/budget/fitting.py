@@ -28,7 +28,8 @@ class Candidate:
 def require_fit(cost: Cost, budget: Budget, subject: str = "the smallest model") -> None:
     if not cost.fits(budget):
         whose = f"the budget of {budget.device}" if budget.device else "the budget"
-        raise BudgetError(f"{subject} does not fit {whose}: {'; '.join(cost.misses(budget))}")
+        missed = "; ".join(cost.misses(budget))
+        raise BudgetError(f"{subject} does not fit {whose}: {missed}")
 
 
 def widest(build: Callable[[int], Draft], widths: Sequence[int], budget: Budget) -> int:

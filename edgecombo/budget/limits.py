@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from edgecombo_runtime.profiling.units import LIMITS
+from edgecombo_runtime.profiling.limits import LIMITS, limits_text
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,11 @@ class Budget:
 
     @property
     def limits(self) -> dict[str, float]:
-        return {key: getattr(self, key) for key in LIMITS}
+        return {limit.key: getattr(self, limit.key) for limit in LIMITS}
 
     def as_metadata(self) -> dict[str, Any]:
         """The form that travels in a model, for `profile` to measure against."""
         return {"device": self.device, **self.limits}
 
     def __str__(self) -> str:
-        return ", ".join(f"{what} {text(self.limits[key])}" for key, (what, text) in LIMITS.items())
+        return limits_text(self.limits)

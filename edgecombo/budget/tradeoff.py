@@ -40,13 +40,7 @@ def add_cost(outcome: Outcome, cost: Cost, budget: Budget) -> None:
     used = [f"{size_text(cost.size_bytes)} of {size_text(budget.max_size_bytes)}"]
     if cost.work is not None:
         memory_bytes = cost.memory_bytes(budget.hardware)
-        outcome.figures["estimate"] = {
-            "nodes": cost.work.nodes,
-            "multiply_adds": cost.work.multiply_adds,
-            "latency_us": cost.latency_us(budget.hardware),
-            "peak_memory_bytes": memory_bytes,
-            "from_measured_profile": budget.hardware.measured,
-        }
+        outcome.figures["estimate"] = cost.estimate(budget.hardware)
         basis = "scaled from the measured profile" if budget.hardware.measured else "estimated"
         used += [
             f"{basis}, time {_time_cell(cost, budget)} of {time_text(budget.max_latency_us)}"

@@ -1,9 +1,14 @@
 """Engines run a graph and know nothing of what it means."""
 
+import os
 from collections.abc import Callable, Mapping
+from importlib.util import find_spec
 from typing import NamedTuple, Protocol
 
 from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.errors import InputError, MissingExtraError
+
+ENGINES = ("onnxruntime", "numpy")
 
 
 class Port(NamedTuple):
@@ -31,6 +36,16 @@ class Engine(Protocol):
 
 
 def open_engine(data: bytes, name: str | None = None) -> Engine:
-    from edgecombo_runtime.engines.ort import OrtEngine
+    """`name`, else EDGECOMBO_ENGINE, else onnxruntime where it is installed, else numpy."""
+    name = name or os.environ.get("EDGECOMBO_ENGINE")
+    if name and name not in ENGINES:
+        raise InputError(f"there is no engine {name!r}; the engines are {' and '.join(ENGINES)}")
+    if name != "numpy" and find_spec("onnxruntime"):
+        from edgecombo_runtime.engines.ort import OrtEngine
 
-    return OrtEngine(data)
+        return OrtEngine(data)
+    if name == "onnxruntime":
+        raise MissingExtraError("onnxruntime is not installed: pip install onnxruntime")
+    from edgecombo_runtime.engines.numpy_engine import NumpyEngine
+
+    return NumpyEngine(data)

@@ -26,22 +26,35 @@ def _ports(arguments: list[Any]) -> dict[str, Port]:
     }
 
 
+def _refuse_other_files(data: bytes) -> None:
+    """A tensor names its file under this key, so most models need not wait for protobuf."""
+    if b"location" in data:
+        from edgecombo_runtime.engines.schema import parse_model, refuse_external_data
+
+        refuse_external_data(parse_model(data))
+
+
 class OrtEngine:
     name = "onnxruntime"
 
     def __init__(
         self, data: bytes, sizes: Mapping[str, int] | None = None, trace: Path | None = None
     ) -> None:
+        _refuse_other_files(data)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.inter_op_num_threads = 1
         options.log_severity_level = 4
+        # Otherwise a file can pass itself off as onnxruntime's own format, which is not checked.
+        options.add_session_config_entry("session.load_model_format", "ONNX")
         if trace:
             options.enable_profiling, options.profile_file_prefix = True, str(trace)
         for dimension, size in (sizes or {}).items():
             options.add_free_dimension_override_by_name(dimension, size)
         try:
-            self._session = onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(
+                data, options, ["CPUExecutionProvider"], read_config_from_model=0, enable_fallback=0
+            )
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise ModelFileError(f"onnxruntime cannot open the model: {error}") from error
         self.data = data

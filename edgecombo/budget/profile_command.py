@@ -1,0 +1,59 @@
+"""The workstation's `profile`: the device's command, and with `--device` an estimate."""
+
+import argparse
+
+from edgecombo_runtime.commands import profile
+from edgecombo_runtime.commands.facts import print_facts
+from edgecombo_runtime.errors import InputError
+
+HELP = f"{profile.HELP}, or estimate them for a device"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    profile.add_arguments(parser)
+    parser.add_argument(
+        "--device",
+        metavar="NAME|FILE.toml",
+        help="measure nothing; estimate for this device, against its budget",
+    )
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    if arguments.device is None:
+        return profile.execute(arguments)
+    from edgecombo.budget.arguments import budget_from_arguments
+    from edgecombo.budget.cost import cost_of_file
+    from edgecombo_runtime import load
+    from edgecombo_runtime.profiling.measuring import budget_lines
+    from edgecombo_runtime.profiling.units import size_text, time_range_text
+
+    if arguments.audio or arguments.paced or arguments.engine == "numpy":
+        raise InputError(
+            "--device estimates from counts, for onnxruntime, and measures nothing; "
+            "use --audio, --paced and --engine on the device itself"
+        )
+    budget = budget_from_arguments(arguments)
+    model = load(arguments.model)
+    cost = cost_of_file(model.engine.data, model.kind)
+    missed, estimate = cost.misses(budget), cost.estimate(budget.hardware)
+    lines = {"device": f"{budget.device} (an estimate from counted work; nothing was measured)"}
+    if estimate is None:
+        lines["time and memory"] = "not estimated for a tagger: run `profile` on the device"
+    else:
+        unit = "frame" if model.kind == "speech" else "row"
+        lines |= {
+            "work": f"{estimate['multiply_adds']:,} multiply-adds in {estimate['nodes']} nodes",
+            f"estimated time a {unit}": time_range_text(*estimate["latency_us"]),
+            "estimated peak memory": f"up to {size_text(estimate['peak_memory_bytes'])}",
+        }
+    lines |= {"file size": size_text(cost.size_bytes), **budget_lines(budget.as_metadata(), missed)}
+    figures = {
+        "kind": model.kind,
+        "size_bytes": cost.size_bytes,
+        "estimate": estimate,
+        "budget": budget.as_metadata(),
+        "missed": missed,
+        "within_budget": not missed,
+    }
+    print_facts(figures, lines, arguments.json)
+    return 1 if missed else 0

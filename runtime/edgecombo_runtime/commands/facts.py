@@ -1,0 +1,24 @@
+"""What `profile` and `inspect` share: a model in, and named facts out as text or JSON."""
+
+import argparse
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from edgecombo_runtime.engines import ENGINES
+from edgecombo_runtime.text import for_terminal
+
+
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a model file, or a ready model's name")
+    parser.add_argument("--engine", choices=ENGINES, help="default: onnxruntime if it is installed")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def print_facts(figures: Mapping[str, Any], lines: Mapping[str, str], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(figures, indent=2))
+        return
+    width = max(map(len, lines))
+    for name, text in lines.items():
+        print(for_terminal(f"{name:{width}}  {text}"))
