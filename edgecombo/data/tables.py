@@ -2,6 +2,8 @@
 
 import csv
 import gzip
+import io
+import json
 import zlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,7 +11,7 @@ from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 from statistics import mode
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 from clevercsv import Detector
@@ -128,11 +130,12 @@ class TextTable:
 def read_table(
     path: Path, expected: Collection[str] = (), max_rows: int | None = None
 ) -> TextTable:
-    """Read a UTF-8 table, gzipped or not. `expected` column names help to find its header."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    """Read UTF-8 or UTF-16, gzipped or not. `expected` column names help to find the header."""
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
-            return _parse(path, _lines(path, file), expected, max_rows)
+        with opener(path, "rb") as file:
+            text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]), newline="")
+            return _parse(path, _lines(path, text), expected, max_rows)
     except UnicodeDecodeError as error:
         raise InputError(f'{path} is not UTF-8 text: save it as "CSV UTF-8"') from error
     except (OSError, EOFError, zlib.error) as error:
@@ -144,6 +147,8 @@ def _lines(path: Path, file: TextIO) -> Iterator[str]:
     while line := file.readline(MAX_LINE_CHARACTERS):
         if len(line) == MAX_LINE_CHARACTERS:
             raise InputError(f"{path} has a line of over {MAX_LINE_CHARACTERS:,} characters")
+        if "\0" in line:
+            raise InputError(f'{path} is not a text file: save it as "CSV UTF-8"')
         yield line
 
 

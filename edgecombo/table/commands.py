@@ -1,0 +1,87 @@
+"""`export`, `evaluate`, `compare` and `run` for tables."""
+
+import csv
+import io
+import sys
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from edgecombo.options import Options
+from edgecombo.report.outcome import Outcome
+from edgecombo.table.dataset import read_rows, read_test_table, read_training_table
+from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.files import write_atomically
+from edgecombo_runtime.text import for_spreadsheet, for_terminal
+
+if TYPE_CHECKING:
+    from edgecombo_export.draft import Draft
+
+BLOCK_ROWS = 10_000
+
+
+# scikit-learn takes a second to import, so only the commands that train import it.
+def train(data: Path, options: Options) -> tuple["Draft", Outcome]:
+    from edgecombo.table.summary import summarise
+    from edgecombo.table.training import select_model
+    from edgecombo.table.trial import Trial
+    from edgecombo_export.table.verify import TieWarning
+
+    # The scores printed are the file's own, so how it settles a tie is no news.
+    warnings.simplefilter("ignore", TieWarning)
+    trial = Trial(read_training_table(data, options), options)
+    selection = select_model(trial)
+    return selection.chosen.draft, summarise(data, trial, selection)
+
+
+def compare(data: Path, test: Path, options: Options) -> Outcome:
+    from edgecombo.table import comparison
+
+    return comparison.compare(data, test, options)
+
+
+def evaluate(model: Any, data: Path, options: Options) -> Outcome:
+    from edgecombo.table.scoring import add_scores
+
+    table = read_test_table(data, model, options)
+    outcome = Outcome(f"{len(table):,} rows of {data}", {"kind": "table"}, notes=list(table.notes))
+    outcome.member_weights = {each["name"]: each["weight"] for each in model.metadata["members"]}
+    add_scores(outcome, model, table)
+    return outcome
+
+
+def run(model: Any, table: Path, output: Path | None, probabilities: bool) -> None:
+    """CSV with a row for each of the table's, in its order."""
+    rows, notes = read_rows(table, model)
+    for note in notes:
+        print(for_terminal(note), file=sys.stderr)
+    blocks = _answers(model, rows, probabilities, to_terminal=not output and sys.stdout.isatty())
+    if output:
+        write_atomically(output, (block.encode() for block in blocks))
+    else:
+        sys.stdout.writelines(blocks)
+
+
+def _answers(model: Any, rows: Array, probabilities: bool, to_terminal: bool) -> Iterator[str]:
+    def cell(value: Any) -> str:
+        text = io.StringIO()
+        safe = for_spreadsheet(for_terminal(value) if to_terminal else value)
+        csv.writer(text).writerow([safe])
+        return text.getvalue().removesuffix("\r\n")
+
+    cells = {label: cell(label) for label in model.labels}
+    header = [
+        cell(model.metadata.get("label", "label")),
+        *(cells.values() if probabilities else ()),
+    ]
+    yield ",".join(header) + "\n"
+    numbers = ",%.4f" * len(cells) + "\n"
+    for start in range(0, len(rows), BLOCK_ROWS):
+        block = rows[start : start + BLOCK_ROWS]
+        labels = [cells[label] for label in model.predict(block).tolist()]
+        if probabilities:
+            chances = model.predict_proba(block).tolist()
+            yield "".join(a + numbers % tuple(b) for a, b in zip(labels, chances, strict=True))
+        else:
+            yield "\n".join(labels) + "\n"

@@ -1,0 +1,75 @@
+"""`compare`: each member and every combiner, as the files that `export` would write."""
+
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from edgecombo.budget.cost import price
+from edgecombo.ensemble.fusion import COMBINERS, COMMITTEES, check_combiner
+from edgecombo.options import Options
+from edgecombo.report.errorrate import ErrorRate
+from edgecombo.report.outcome import Outcome, SizePoint, Table
+from edgecombo.table.dataset import read_test_table, read_training_table
+from edgecombo.table.planning import Planner
+from edgecombo.table.scoring import unseen_label_notes
+from edgecombo.table.training import train_committee, train_members
+from edgecombo.table.trial import Trial
+from edgecombo_runtime.errors import BudgetError, InputError
+from edgecombo_runtime.profiling.units import size_text
+
+
+def compare(data: Path, test: Path, options: Options) -> Outcome:
+    combiners = [options.combiner] if options.combiner else [*COMBINERS, *COMMITTEES]
+    check_combiner(combiners[0])
+    trial = Trial(read_training_table(data, options), options)
+    layout = SimpleNamespace(columns=trial.data.columns, metadata={"label": trial.data.label})
+    tested = read_test_table(test, layout, Options(label=options.label))
+    precision = "float32" if options.precision == "float32" else "int8"
+    outcome = Outcome(
+        f"Trained on {len(trial.data):,} rows of {data}, tested on {len(tested):,} of {test}",
+        notes=trial.data.notes + tested.notes + unseen_label_notes(tested.labels, trial.classes),
+    )
+
+    def score(estimator: Any) -> tuple[Any, int]:
+        draft = trial.draft(estimator, precision)
+        size_bytes = price(draft, options.budget).size_bytes
+        return draft.load().predict(tested.rows) != tested.labels, size_bytes
+
+    members = train_members(Planner(trial, precision, "ahp"))
+    results = {name: score(member.final) for name, member in members.items()}
+    best = max(members, key=lambda name: trial.accuracy(members[name].probabilities))
+    oracle = np.all([wrong for wrong, _ in results.values()], axis=0)
+    results |= {"best member": results[best], "oracle": (oracle, 0)}
+    for combiner in combiners:
+        try:
+            _, ensemble = (
+                trial.ensembles(members, combiner)
+                if combiner in COMBINERS
+                else train_committee(Planner(trial, precision, combiner))
+            )
+        except (BudgetError, InputError) as error:
+            outcome.notes.append(f"No row for {combiner}: {error}.")
+        else:
+            results[combiner] = score(ensemble)
+    _add_results(outcome, results)
+    outcome.figures |= {"kind": "table", "precision": precision, "best_member": best}
+    outcome.notes.append(
+        f"Files are {precision}. The best member ({best}), weights and temperatures were chosen on "
+        f"{len(trial.held_out):,} held-out training rows. The oracle is right wherever any member "
+        "is. Bagging and boosting train members of their own."
+    )
+    return outcome
+
+
+def _add_results(outcome: Outcome, results: dict[str, tuple[Any, int]]) -> None:
+    rows, figures = [], {}
+    for name, (wrong, size_bytes) in results.items():
+        error = ErrorRate.of(wrong)
+        rows.append([name, *error.cells(), size_text(size_bytes) if size_bytes else ""])
+        figures[name] = error.figures() | {"size_bytes": size_bytes or None}
+        if size_bytes:
+            outcome.sizes.append(SizePoint(name, size_bytes, 1 - error.rate))
+    outcome.tables.append(Table("Test", ["model", "error", "95% interval", "file size"], rows))
+    outcome.figures["models"] = figures

@@ -1,0 +1,133 @@
+"""Which of a table's columns are features, labels and groups."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgecombo.data.tables import TextTable, read_table
+from edgecombo.ensemble.fusion import check_group_weights
+from edgecombo.options import Options
+from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.errors import InputError
+
+MAX_CLASSES = 1000
+# Beyond this, a feature's square overflows the arithmetic of training.
+MAX_MAGNITUDE = 1e30
+ROW_NAMES = {"id", "index", "row"}
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`units` are held out whole; `strata` are what group weights go by."""
+
+    rows: Array
+    labels: Array
+    columns: list[str]
+    label: str
+    units: Array | None = None
+    strata: Array | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def part(self, rows: Array) -> "Dataset":
+        return replace(
+            self,
+            rows=self.rows[rows],
+            labels=self.labels[rows],
+            units=None if self.units is None else self.units[rows],
+            strata=None if self.strata is None else self.strata[rows],
+        )
+
+
+def read_training_table(path: Path, options: Options) -> Dataset:
+    label = options.label or "label"
+    table = read_table(path, [label])
+    labels = _labels(table, label)
+    _check_classes(table, label, labels)
+    columns = table.others(label, options.group, *options.ignore)
+    rows = _features(table, columns, "; fix it, or leave the column out with --ignore")
+    kept = [place for place, name in enumerate(columns) if not _numbers_rows(name, rows[:, place])]
+    if not kept:
+        raise InputError(f"{path} has no feature columns beside {label!r}")
+    features = [columns[place] for place in kept]
+    notes = table.notes + [
+        f"The column {name!r} only numbers the rows, and is not used as a feature."
+        for name in sorted(set(columns) - set(features))
+    ]
+    groups = np.array(table.text(options.group)) if options.group else None
+    check_group_weights(options.group_weights, [] if groups is None else groups)
+    # Groups that have weights must all be among the held-out rows, so none is held out whole.
+    units, strata = (None, groups) if options.group_weights else (groups, None)
+    name = table.columns[table.index(label)]
+    return Dataset(rows[:, kept], labels, features, name, units, strata, notes)
+
+
+def read_test_table(path: Path, model: Any, options: Options) -> Dataset:
+    """Labelled rows with the columns of `model`, in its order."""
+    label = options.label or model.metadata.get("label", "label")
+    table = read_table(path, [label])
+    labels = _labels(table, label)
+    columns = _model_columns(table, model, label, options.group, *options.ignore)
+    strata = np.array(table.text(options.group)) if options.group else None
+    return Dataset(_features(table, columns), labels, columns, label, None, strata, table.notes)
+
+
+def read_rows(path: Path, model: Any) -> tuple[Array, list[str]]:
+    """The features that `model` takes, and notes on what was passed over."""
+    label = model.metadata.get("label", "label")
+    table = read_table(path, model.columns or [label])
+    columns = _model_columns(table, model, label if label in table else None)
+    return _features(table, columns), table.notes
+
+
+def _model_columns(table: TextTable, model: Any, *others: str | None) -> list[str]:
+    if model.columns:
+        return list(model.columns)
+    columns = table.others(*others)
+    numeric = all(name.lstrip("+-.")[:1].isdigit() for name in columns)
+    if numeric and columns != [str(place) for place in range(len(columns))]:
+        raise InputError(f"{table.path} starts with numbers: add a header line that names them")
+    if len(columns) != model.width:
+        raise InputError(
+            f"{table.path} has {len(columns)} feature columns, and the model takes {model.width}"
+        )
+    return columns
+
+
+def _labels(table: TextTable, label: str) -> Array:
+    try:
+        table.index(label)
+    except InputError as error:
+        raise InputError(f"{error}; name the column of labels with --label") from error
+    return np.array(table.text(label))
+
+
+def _features(table: TextTable, columns: list[str], advice: str = "") -> Array:
+    try:
+        rows = table.numbers(columns)
+    except InputError as error:
+        raise InputError(f"{error}{advice}") from error
+    for row, column in np.argwhere(np.abs(rows) > MAX_MAGNITUDE)[:1]:
+        raise table.error(row, f"{rows[row, column]:g} in {columns[column]!r} is too large")
+    return rows
+
+
+def _check_classes(table: TextTable, label: str, labels: Array) -> None:
+    classes = len(np.unique(labels))
+    if classes == 1:
+        raise InputError(f"{table.path}: every {label!r} is {str(labels[0])!r}; two are needed")
+    if classes > min(MAX_CLASSES, 0.75 * len(labels)):
+        raise InputError(
+            f"{table.path}: {label!r} has {classes:,} different values in {len(labels):,} rows. "
+            f"A classifier needs several rows a class, and at most {MAX_CLASSES:,} classes"
+        )
+
+
+def _numbers_rows(name: str, values: Array) -> bool:
+    """In a table sorted by label such a column gives the answer away, and fails on the device."""
+    counts_up = len(values) >= 20 and (np.diff(values) == 1).all()
+    return bool(counts_up or (name.lower() in ROW_NAMES and len(np.unique(values)) == len(values)))

@@ -1,0 +1,174 @@
+"""The members that `--members` names, with settings that follow from the data."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, RobustScaler, StandardScaler
+from sklearn.svm import SVC
+
+from edgecombo.ensemble.network import AnnealedMLP
+from edgecombo.table.dataset import Dataset
+from edgecombo_runtime.errors import InputError
+
+# Features with values this many deviations out are squashed, for networks and for int8 alike.
+HEAVY_TAIL = 10
+EPOCHS = 110
+FEWEST_STEPS, MOST_STEPS = 400, 12_000
+# A network's training stops growing at this many multiply-adds of the forward pass.
+MOST_WORK = 2e11
+MAX_WIDTH = 4096
+# What a leaf and its share of the branches take in the file.
+LEAF_BYTES = 64
+
+
+class Restraint(NamedTuple):
+    """How hard a network is kept from learning its rows by heart."""
+
+    noise: float
+    decay: float
+
+
+RESTRAINTS = [Restraint(0.04, 1), Restraint(0.15, 1), Restraint(0.3, 3), Restraint(0.6, 20)]
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """Makes untrained members for `data`. One of trees is grown to about `room_bytes`."""
+
+    data: Dataset
+    seed: int
+    room_bytes: int
+
+    @cached_property
+    def classes(self) -> int:
+        return len(np.unique(self.data.labels))
+
+    @property
+    def features(self) -> int:
+        return len(self.data.columns)
+
+    @cached_property
+    def scaler(self) -> FrozenEstimator:
+        """Fitted once, so that members share it in the graph and a network can train on."""
+        rows = self.data.rows
+        scaler = StandardScaler().fit(rows)
+        if np.abs(scaler.transform(rows)).max() > HEAVY_TAIL:
+            # The first scaler gives a unit to features that are mostly one value.
+            squash = RobustScaler(quantile_range=(10, 90)), FunctionTransformer(np.arcsinh)
+            scaler = make_pipeline(StandardScaler(), *squash, StandardScaler()).fit(rows)
+        return FrozenEstimator(scaler)
+
+    def scaled(self, model: Any) -> Pipeline:
+        return Pipeline([("scaler", self.scaler), ("model", model)])
+
+    def weights(self, hidden: Sequence[int]) -> int:
+        widths = np.array([self.features, *hidden, self.classes])
+        return int(widths[:-1] @ widths[1:])
+
+    def network(
+        self, hidden: tuple[int, ...], restraint: Restraint, index: int, effort: float = 1
+    ) -> Pipeline:
+        batch_size = 128 if len(self.data) < 50_000 else 256
+        steps = min(EPOCHS * len(self.data), MOST_WORK / self.weights(hidden)) / batch_size
+        steps = effort * np.clip(steps, FEWEST_STEPS, MOST_STEPS)
+        model = AnnealedMLP(
+            hidden,
+            steps=max(1, int(steps)),
+            batch_size=batch_size,
+            learning_rate=0.01 * min(1, (128 / max(self.features, *hidden)) ** 0.5),
+            weight_decay=restraint.decay * 200 / max(steps, FEWEST_STEPS),
+            noise=restraint.noise,
+            label_smoothing=0.03,
+            random_state=(self.seed * 1000 + index) % 2**32,
+        )
+        return self.scaled(model)
+
+    def svm(self) -> list[Any]:
+        return [self.scaled(SVC(C=10, gamma=width / self.features)) for width in (1, 3)]
+
+    def knn(self) -> list[Any]:
+        neighbours = min(5, max(1, len(self.data) // 8))
+        return [self.scaled(KNeighborsClassifier(neighbours, weights="distance"))]
+
+    def logistic(self) -> list[Any]:
+        return [self.scaled(LogisticRegression(max_iter=200, tol=1e-3))]
+
+    def lda(self) -> list[Any]:
+        return [self.scaled(LinearDiscriminantAnalysis("lsqr", shrinkage=0.01))]
+
+    def bayes(self) -> list[Any]:
+        return [self.scaled(GaussianNB(var_smoothing=1e-3))]
+
+    def forest(self) -> list[Any]:
+        leaves = self.room_bytes // (LEAF_BYTES + 10 * min(self.classes, 8))
+        trees = int(np.clip(leaves // (16 * self.classes), 3, 100))
+        each = max(2, leaves // trees)
+        return [RandomForestClassifier(trees, max_leaf_nodes=each, random_state=self.seed % 2**32)]
+
+    def trees(self) -> list[Any]:
+        leaves = self.room_bytes // LEAF_BYTES // (1 if self.classes == 2 else self.classes)
+        rounds = int(np.clip(leaves // 12, 3, 200))
+        model = HistGradientBoostingClassifier(
+            learning_rate=min(0.4, 12 / rounds),
+            max_iter=rounds,
+            max_leaf_nodes=int(np.clip(leaves // rounds, 2, 31)),
+            min_samples_leaf=int(np.clip(len(self.data) // 50, 1, 20)),
+            l2_regularization=1,
+            early_stopping=False,
+            random_state=self.seed % 2**32,
+        )
+        return [model]
+
+
+# Each gives the settings to try; the held-out rows choose among them.
+KINDS: dict[str, Callable[[Workshop], list[Any]]] = {
+    "svm": Workshop.svm,
+    "knn": Workshop.knn,
+    "logistic": Workshop.logistic,
+    "lda": Workshop.lda,
+    "bayes": Workshop.bayes,
+    "forest": Workshop.forest,
+    "trees": Workshop.trees,
+}
+
+
+class Request(NamedTuple):
+    """One member. A network with no `hidden` widths is as wide as the budget allows."""
+
+    kind: str
+    hidden: tuple[int, ...] | None = None
+
+
+def parse_members(names: Sequence[str]) -> list[Request]:
+    requests = []
+    for name in names:
+        sized = re.fullmatch(r"mlp:([1-9]\d*(x[1-9]\d*)*)", name)
+        hidden = tuple(map(int, sized[1].split("x"))) if sized else None
+        if not (sized or name == "mlp" or name in KINDS):
+            known = ", ".join(["mlp", "mlp:64x32", *KINDS])
+            raise InputError(f"no member of a table model is called {name!r}: use {known}")
+        if hidden and max(hidden) > MAX_WIDTH:
+            raise InputError(f"{name}: a layer has at most {MAX_WIDTH} units")
+        requests.append(Request("mlp" if sized else name, hidden))
+    return requests
+
+
+def numbered(kinds: Sequence[str]) -> list[str]:
+    """Names such as mlp-1, mlp-2, svm."""
+    counts = Counter(kinds)
+    return [
+        f"{kind}-{kinds[: place + 1].count(kind)}" if counts[kind] > 1 else kind
+        for place, kind in enumerate(kinds)
+    ]

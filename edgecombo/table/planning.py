@@ -1,0 +1,181 @@
+"""Which members to train, and how wide, so that they fill a budget and no more."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from edgecombo.budget.cost import price
+from edgecombo.budget.fitting import widest
+from edgecombo.budget.limits import Budget
+from edgecombo.ensemble.classifier import EnsembleClassifier
+from edgecombo.ensemble.fusion import COMBINERS, Fusion
+from edgecombo.table.members import KINDS, RESTRAINTS, Request, Restraint, Workshop, numbered
+from edgecombo.table.trial import Member, Trial
+from edgecombo_export.draft import Draft
+
+WIDTHS = [*range(4, 64, 2), *range(64, 128, 4), *range(128, 513, 8)]
+# More weights than this for each training row gain nothing.
+WEIGHTS_A_ROW = 12
+MOST_NETWORKS = 6
+# The budget is shared among n networks once it holds n * n times this many weights.
+WEIGHTS_TO_SHARE = 22_000
+PROBE_WIDTH, PROBE_EFFORT = 128, 0.35
+# Networks differ in their noise as well as in their seed.
+NOISE_FACTORS = (1, 1.35, 0.75)
+# Members of other kinds may take this much of the file, and each this much of it.
+OTHERS_SHARE, EACH_SHARE = 0.6, 0.3
+# Rows squared times features, beyond which a support vector machine takes minutes.
+MOST_KERNEL_WORK = 1e10
+# Rows times features times classes, likewise for boosted trees and logistic regression.
+MOST_TREE_WORK = 1e8
+
+
+@dataclass(frozen=True)
+class Planner:
+    trial: Trial
+    precision: str
+    combiner: str
+
+    def default_members(self) -> dict[str, Member]:
+        """Networks, beside any other kind that fits and helps as much as one more network would."""
+        alone = self._width([Request("mlp")], [], capped=False)
+        count = round((self._workshop.weights((alone, alone)) / WEIGHTS_TO_SHARE) ** 0.5)
+        networks = [Request("mlp")] * int(np.clip(count, 1, MOST_NETWORKS))
+        probes = self._probes(alone)
+        others = self._helpful_others(probes, networks)
+        return self._with_networks(networks, list(others.items()), probes)
+
+    def named_members(self, requests: Sequence[Request]) -> dict[str, Member]:
+        networks = [request for request in requests if request.kind == "mlp"]
+        width = self._width(networks, []) if networks else 0
+        others = [
+            (request.kind, self._best_of(request.kind, self._sharing(len(requests), index)))
+            for index, request in enumerate(requests)
+            if request.kind != "mlp"
+        ]
+        return self._with_networks(networks, others, self._probes(width) if networks else [])
+
+    def committee(self, requests: Sequence[Request]) -> EnsembleClassifier:
+        """Untrained: one round of bagging or boosting for each request."""
+        workshop = self._sharing(len(requests), 0)
+        networks = [request for request in requests if request.kind == "mlp"]
+        members = [(r.kind, KINDS[r.kind](workshop)[-1]) for r in requests if r.kind != "mlp"]
+        if networks:
+            stand_ins = self.trial.train("Sizing members", [member for _, member in members])
+            width = self._width(networks, stand_ins)
+            # Rounds are drawn from the rows with repeats, and learn them in half the steps.
+            designed = self._networks(networks, width, self._probes(width), effort=0.5)
+            members += [("mlp", network) for network in designed]
+        names = numbered([kind for kind, _ in members])
+        named = [(name, member) for name, (_, member) in zip(names, members, strict=True)]
+        seed = self.trial.options.seed % 2**32
+        return EnsembleClassifier(named, self.combiner, rounds=len(named), random_state=seed)
+
+    @property
+    def _budget(self) -> Budget:
+        return self.trial.options.budget
+
+    @cached_property
+    def _workshop(self) -> Workshop:
+        room = int(EACH_SHARE * self._budget.max_size_bytes)
+        return Workshop(self.trial.training, self.trial.options.seed, room)
+
+    def _sharing(self, members: int, index: int) -> Workshop:
+        room = int(0.9 * self._budget.max_size_bytes / members)
+        return Workshop(self.trial.training, self.trial.options.seed + index, room)
+
+    def _with_networks(
+        self, networks: list[Request], others: list[tuple[str, Member]], probes: list[Member]
+    ) -> dict[str, Member]:
+        members = [member for _, member in others]
+        if networks:
+            designed = self._networks(networks, self._width(networks, members), probes)
+            members = self.trial.train("Training networks", designed) + members
+        names = numbered(["mlp"] * len(networks) + [kind for kind, _ in others])
+        return dict(zip(names, members, strict=True))
+
+    def _probes(self, width: int) -> list[Member]:
+        """A quickly trained network for each restraint."""
+        hidden = (min(width, PROBE_WIDTH),) * 2
+        probes = [
+            self._workshop.network(hidden, restraint, -1 - index, PROBE_EFFORT)
+            for index, restraint in enumerate(RESTRAINTS)
+        ]
+        return self.trial.train("Trying networks", probes, refit=False)
+
+    def _networks(
+        self, requests: list[Request], width: int, probes: list[Member], effort: float = 1
+    ) -> list[Any]:
+        scores = np.array([self.trial.brier([probe]) for probe in probes])
+        # Longer training needs more restraint than a probe, so a near tie goes to the stronger.
+        noise, decay = RESTRAINTS[np.flatnonzero(scores <= 1.05 * scores.min())[-1]]
+        return [
+            self._workshop.network(
+                request.hidden or (width, width),
+                Restraint(noise * NOISE_FACTORS[index % len(NOISE_FACTORS)], decay),
+                index,
+                effort,
+            )
+            for index, request in enumerate(requests)
+        ]
+
+    def _helpful_others(self, probes: list[Member], networks: list[Request]) -> dict[str, Member]:
+        best, second, *_ = sorted(probes, key=lambda probe: self.trial.brier([probe]))
+        tried = {kind: self._best_of(kind, self._workshop) for kind in self._affordable_kinds()}
+        scores = {kind: self.trial.brier([best, member]) for kind, member in tried.items()}
+        bar = min(1.03 * self.trial.brier([best, second]), 0.99 * self.trial.brier([best]))
+        chosen: dict[str, Member] = {}
+        for kind in sorted((kind for kind in tried if scores[kind] < bar), key=scores.__getitem__):
+            members = [*chosen.values(), tried[kind]]
+            cost = price(self._sketch(networks, WIDTHS[0], members), self._budget)
+            share = 0.9 if self.trial.brier([tried[kind]]) < 0.8 * bar else OTHERS_SHARE
+            small_enough = cost.size_bytes <= share * self._budget.max_size_bytes
+            if small_enough and cost.load_on(self._budget) < 0.9:
+                chosen[kind] = tried[kind]
+        return chosen
+
+    def _affordable_kinds(self) -> list[str]:
+        """Those that train in seconds and, at their smallest, could fit."""
+        rows, features = self.trial.data.rows.shape
+        classes, room = len(self.trial.classes), OTHERS_SHARE * self._budget.max_size_bytes
+        kernels = rows**2 * features <= MOST_KERNEL_WORK
+        quick = rows * features * classes <= MOST_TREE_WORK
+        possible = {
+            "svm": kernels and rows / 6 * (features + 4 * classes) < room,
+            "knn": kernels and rows * features < room,
+            "trees": quick and room > 15_000 * classes,
+            "logistic": quick,
+        }
+        return [kind for kind, affordable in possible.items() if affordable]
+
+    def _best_of(self, kind: str, workshop: Workshop) -> Member:
+        members = self.trial.train(f"Training {kind}", KINDS[kind](workshop))
+        return min(members, key=lambda member: self.trial.brier([member]))
+
+    def _width(self, networks: list[Request], others: list[Member], capped: bool = True) -> int:
+        """The widest networks that fit beside `others`. It fails if not even the narrowest do."""
+        most = WEIGHTS_A_ROW * len(self.trial.data) if capped else np.inf
+        widths = [w for w in WIDTHS if w <= 32 or self._workshop.weights((w, w)) <= most]
+        if not capped:
+            widths += range(WIDTHS[-1] + 64, 1025, 64)
+        return widest(lambda width: self._sketch(networks, width, others), widths, self._budget)
+
+    def _sketch(self, networks: list[Request], width: int, others: list[Member]) -> Draft:
+        """The graph with untrained networks, which costs what the trained one will."""
+        trial = self.trial
+        _, one_of_each = np.unique(trial.training.labels, return_index=True)
+        few = trial.training.part(one_of_each)
+        members = [
+            self._workshop.network(request.hidden or (width, width), RESTRAINTS[0], index, 0).fit(
+                few.rows, few.labels
+            )
+            for index, request in enumerate(networks)
+        ] + [member.final for member in others]
+        weights = np.random.default_rng(0).dirichlet(np.ones(len(members)))
+        rule = COMBINERS[self.combiner].rule if self.combiner in COMBINERS else "vote"
+        named = {f"member-{index}": member for index, member in enumerate(members)}
+        ensemble = EnsembleClassifier.of_fitted(named, Fusion(rule, weights, 1 + weights), rule)
+        return trial.draft(ensemble, self.precision, sketch=True)

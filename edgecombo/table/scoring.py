@@ -1,0 +1,83 @@
+"""A table model's answers against the true labels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from edgecombo.report.errorrate import ErrorRate
+from edgecombo.report.outcome import Confusion, Outcome, Table
+from edgecombo.table.dataset import Dataset
+from edgecombo_runtime.arrays import Array
+
+
+def as_model_labels(typed: Array, labels: Sequence[Any]) -> Array:
+    """Cells spelled as `str` spells the model's labels: 1 is 1.0 to a model of numbers."""
+    if isinstance(labels[0], str):
+        return typed
+    spellings = {str(label).casefold(): str(label) for label in labels}
+    values = {float(label): str(label) for label in labels if abs(label) < 2**53}
+    cells, places = np.unique(typed, return_inverse=True)
+    known = [spellings.get(c.casefold()) or values.get(_number(c), c) for c in cells.tolist()]
+    return np.array(known)[places]
+
+
+def unseen_label_notes(truth: Array, labels: Array) -> list[str]:
+    unseen = truth[~np.isin(truth, labels)]
+    if not len(unseen):
+        return []
+    names = ", ".join(np.unique(unseen)[:10])
+    return [
+        f"{len(unseen):,} rows have labels that the model never saw ({names}), and count as errors."
+    ]
+
+
+def confusion_of(truth: Array, said: Array) -> Confusion:
+    labels, indices = np.unique([truth, said], return_inverse=True)
+    counts = np.zeros((len(labels), len(labels)), int)
+    np.add.at(counts, tuple(indices.reshape(2, -1)), 1)
+    return Confusion(labels.tolist(), counts)
+
+
+def add_scores(outcome: Outcome, model: Any, data: Dataset) -> None:
+    truth, said = as_model_labels(data.labels, model.labels), model.predict(data.rows).astype(str)
+    labels, wrong = np.array(model.labels).astype(str), truth != said
+    error = ErrorRate.of(wrong)
+    outcome.figures |= {"rows": len(data), "accuracy": 1 - error.rate, **error.figures()}
+    outcome.figures["unseen_label_rows"] = int((~np.isin(truth, labels)).sum())
+    outcome.notes += unseen_label_notes(truth, labels)
+    rows = [_row("all", wrong)]
+    for group in [] if data.strata is None else np.unique(data.strata).tolist():
+        rows.append(_row(group, wrong[data.strata == group]))
+        outcome.group_accuracy[group] = 1 - float(wrong[data.strata == group].mean())
+    outcome.figures["group_accuracy"] = outcome.group_accuracy
+    outcome.confusion = confusion_of(truth, said)
+    columns = ["rows", "count", "accuracy", "error", "95% interval"]
+    outcome.tables += [Table("Scores", columns, rows), _by_label(outcome.confusion)]
+
+
+def _row(name: str, wrong: Array) -> list[str]:
+    error = ErrorRate.of(wrong)
+    return [name, f"{error.total:,}", f"{1 - error.rate:.2%}", *error.cells()]
+
+
+def _by_label(confusion: Confusion) -> Table:
+    counts = confusion.counts
+    columns = confusion.labels, counts.diagonal(), counts.sum(axis=0), counts.sum(axis=1)
+    rows = [
+        [
+            label,
+            f"{true:,}",
+            f"{right / said:.2%}" if said else "",
+            f"{right / true:.2%}" if true else "",
+        ]
+        for label, right, said, true in zip(*columns, strict=True)
+    ]
+    return Table("By label", ["label", "count", "precision", "recall"], rows)
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(cell)
+    except ValueError:
+        return np.nan

@@ -1,0 +1,76 @@
+"""What `export` says of a table model."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgecombo.budget.tradeoff import add_tradeoff
+from edgecombo.report.errorrate import ErrorRate
+from edgecombo.report.outcome import Outcome, Table
+from edgecombo.table.scoring import confusion_of
+from edgecombo.table.training import Entry, Selection
+from edgecombo.table.trial import Trial
+from edgecombo_export.table.structure import unwrap
+
+
+def summarise(path: Path, trial: Trial, selection: Selection) -> Outcome:
+    data, chosen = trial.data, selection.chosen
+    counts = {"rows": len(data), "features": len(data.columns), "classes": len(trial.classes)}
+    title = ", ".join(f"{count:,} {what}" for what, count in counts.items())
+    outcome = Outcome(f"{path}: {title}", {"kind": "table", **counts}, notes=list(data.notes))
+    _add_members(outcome, trial, chosen)
+    if dropped := [name for name in selection.members if name not in chosen.first.members_]:
+        outcome.notes.append(f"Left out, as adding nothing on held-out rows: {', '.join(dropped)}.")
+    _add_held_out(outcome, trial, chosen)
+    candidates = [entry.candidate for entry in selection.entries]
+    add_tradeoff(outcome, candidates, chosen.candidate, trial.options.budget)
+    return outcome
+
+
+def _add_members(outcome: Outcome, trial: Trial, chosen: Entry) -> None:
+    ensemble, metadata = chosen.first, chosen.draft.metadata
+    accuracies = map(trial.accuracy, ensemble.member_probabilities(trial.held_out.rows))
+    accuracy_of = dict(zip(ensemble.members_, accuracies, strict=True))
+    outcome.member_weights = {member["name"]: member["weight"] for member in metadata["members"]}
+    rows = [
+        [name, _shape(ensemble.members_[name]), f"{accuracy_of[name]:.2%}", f"{weight:.3f}"]
+        # Boosting may stop earlier in one training than in the other.
+        if name in accuracy_of
+        else [name, "", "", f"{weight:.3f}"]
+        for name, weight in outcome.member_weights.items()
+    ]
+    columns = ["member", "hidden units", "held-out accuracy", "weight"]
+    outcome.tables.append(Table(f"Members, combined by {ensemble.combiner}", columns, rows))
+    outcome.figures |= {key: metadata[key] for key in ("combiner", "precision")}
+    outcome.figures["members"] = [
+        member | {"held_out_accuracy": accuracy_of.get(member["name"])}
+        for member in metadata["members"]
+    ]
+    ratio = outcome.figures["consistency_ratio"] = ensemble.consistency_ratio_
+    if ratio is not None:
+        outcome.notes.append(f"AHP consistency ratio: {ratio:.3f} (under 0.1 is consistent).")
+
+
+def _add_held_out(outcome: Outcome, trial: Trial, chosen: Entry) -> None:
+    held_out = trial.held_out
+    error = ErrorRate.of(chosen.said != held_out.labels)
+    outcome.figures["held_out"] = {"rows": len(held_out), "accuracy": 1 - error.rate}
+    outcome.figures["held_out"] |= error.figures()
+    outcome.confusion = confusion_of(held_out.labels, chosen.said)
+    rate, interval = error.cells()
+    outcome.notes.append(
+        f"Held-out error {rate} ({interval}), on {len(held_out):,} rows that the members had not "
+        "trained on, but that chose their settings and weights. They then trained on all rows."
+    )
+    if held_out.units is not None and np.isin(held_out.units, trial.training.units).any():
+        outcome.notes.append("No whole group could be spared: the last rows of each class were.")
+    if chosen.candidate.int8:
+        outcome.figures["held_out"]["int8_agreement"] = chosen.agreement
+        outcome.notes.append(
+            f"There, int8 gives the same label as float32 on {chosen.agreement:.2%}."
+        )
+
+
+def _shape(member: Any) -> str:
+    return " x ".join(map(str, getattr(unwrap(member)[1], "hidden_layer_sizes", ())))

@@ -1,0 +1,153 @@
+"""From a table to the most accurate model within its budget."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from edgecombo.budget.cost import price
+from edgecombo.budget.fitting import INT8_ALLOWANCE, Candidate, choose
+from edgecombo.ensemble.fusion import COMMITTEES, check_combiner
+from edgecombo.table.members import Request, parse_members
+from edgecombo.table.planning import Planner
+from edgecombo.table.trial import Member, Trial
+from edgecombo_export.draft import Draft
+from edgecombo_export.table.draft import MIN_INT8_AGREEMENT
+from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.errors import BudgetError
+
+COMMITTEE_ROUNDS = 7
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A file that could be written, with the held-out scores of its first-trained members.
+
+    `said` is its label for each of those rows, and `agreement` how often that is float's too.
+    """
+
+    candidate: Candidate
+    draft: Draft
+    first: Any
+    said: Array
+    agreement: float
+
+
+@dataclass(frozen=True)
+class Selection:
+    """`entries` are all that were priced; `members` all that were trained."""
+
+    chosen: Entry
+    entries: list[Entry]
+    members: dict[str, Member]
+
+
+def select_model(trial: Trial) -> Selection:
+    """Fill the budget in int8 unless float is asked for, or int8 turns out to cost accuracy."""
+    options = trial.options
+    check_combiner(combiner := options.combiner or "ahp")
+    if options.precision != "auto":
+        return _select(Planner(trial, options.precision, combiner), [options.precision])
+    in_int8 = _select(Planner(trial, "int8", combiner), ["int8", "float32"])
+    chosen = in_int8.chosen
+    if not chosen.candidate.int8 or _int8_loss(trial, chosen) < INT8_ALLOWANCE:
+        return in_int8
+    try:
+        in_float = _select(Planner(trial, "float32", combiner), ["float32"])
+    except BudgetError:
+        return in_int8
+    best = _best(trial, [chosen, in_float.chosen])
+    members = in_int8.members if best is chosen else in_float.members
+    return Selection(best, in_int8.entries + in_float.entries, members)
+
+
+def train_members(planner: Planner) -> dict[str, Member]:
+    names = planner.trial.options.members
+    return planner.named_members(parse_members(names)) if names else planner.default_members()
+
+
+def train_committee(planner: Planner) -> tuple[Any, Any]:
+    """Bagging or boosting, on the first part and on all rows. One named member is repeated."""
+    trial = planner.trial
+    requests = parse_members(trial.options.members) if trial.options.members else [Request("mlp")]
+    committee = planner.committee(requests * COMMITTEE_ROUNDS if len(requests) == 1 else requests)
+    (member,) = trial.train(planner.combiner.capitalize(), [committee])
+    return member.first, member.final
+
+
+def _select(planner: Planner, precisions: list[str]) -> Selection:
+    trial = planner.trial
+    if planner.combiner in COMMITTEES:
+        first, final = train_committee(planner)
+        entries = [_entry(trial, first, final, precision) for precision in precisions]
+        return Selection(_best(trial, entries), entries, {})
+    members = train_members(planner)
+    kept = members if trial.options.members else _without_idle(trial, members, planner.combiner)
+    contenders = [_entry(trial, *trial.ensembles(kept, planner.combiner), p) for p in precisions]
+    neighbours = [*_shrinking(trial, kept, planner.combiner)][:2]
+    neighbours += [members] if len(kept) < len(members) else []
+    others = [
+        _entry(trial, *trial.ensembles(n, planner.combiner), precisions[0]) for n in neighbours
+    ]
+    fitting = any(entry.candidate.cost.fits(trial.options.budget) for entry in contenders)
+    chosen = _best(trial, contenders if fitting or trial.options.members else contenders + others)
+    return Selection(chosen, contenders + others, members)
+
+
+def _best(trial: Trial, entries: list[Entry]) -> Entry:
+    faithful = [entry for entry in entries if entry.agreement >= MIN_INT8_AGREEMENT] or entries
+    best = choose([entry.candidate for entry in faithful], trial.options.budget)
+    return next(entry for entry in entries if entry.candidate is best)
+
+
+def _without_idle(trial: Trial, members: dict[str, Member], combiner: str) -> dict[str, Member]:
+    """Drop members for as long as neither held-out accuracy nor Brier score is the worse for it."""
+
+    def losses(some: dict[str, Member]) -> Any:
+        listed = list(some.values())
+        return np.array(
+            [trial.brier(listed, combiner), -trial.accuracy(trial.fused(listed, combiner))]
+        )
+
+    for fewer in _shrinking(trial, members, combiner):
+        if (losses(fewer) > losses(members)).any():
+            break
+        members = fewer
+    return members
+
+
+def _shrinking(
+    trial: Trial, members: dict[str, Member], combiner: str
+) -> Iterator[dict[str, Member]]:
+    """Ever fewer members, each time without the one that is missed least."""
+    while len(members) > 1:
+        choices = [{n: m for n, m in members.items() if n != left_out} for left_out in members]
+        members = min(choices, key=lambda some: trial.brier(list(some.values()), combiner))
+        yield members
+
+
+def _entry(trial: Trial, first: Any, final: Any, precision: str) -> Entry:
+    rows = trial.held_out.rows
+    probabilities = trial.draft(first, precision, sketch=True).load().predict_proba(rows)
+    agreement = 1.0
+    if precision == "int8":
+        in_float = trial.draft(first, "float32", sketch=True).load().predict_proba(rows)
+        agreement = float(np.mean(probabilities.argmax(axis=1) == in_float.argmax(axis=1)))
+    draft = trial.draft(final, precision)
+    cost = price(draft, trial.options.budget)
+    name = f"{describe_members(final)}, {precision}"
+    candidate = Candidate(name, cost, trial.accuracy(probabilities), precision == "int8")
+    return Entry(candidate, draft, first, trial.classes[probabilities.argmax(axis=1)], agreement)
+
+
+def _int8_loss(trial: Trial, entry: Entry) -> float:
+    in_float = trial.accuracy(entry.first.predict_proba(trial.held_out.rows))
+    return in_float - entry.candidate.accuracy
+
+
+def describe_members(ensemble: Any) -> str:
+    """Such as "3 mlp + svm"."""
+    kinds = [name.partition("-")[0] for name in ensemble.members_]
+    counted = {kind: kinds.count(kind) for kind in kinds}
+    return " + ".join(kind if count == 1 else f"{count} {kind}" for kind, count in counted.items())

@@ -1,0 +1,131 @@
+"""Training members on one part of a table, and judging them on the rest."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.parallel import Parallel, delayed
+from threadpoolctl import threadpool_limits
+
+from edgecombo.ensemble.calibration import fit_temperature
+from edgecombo.ensemble.classifier import EnsembleClassifier
+from edgecombo.ensemble.fusion import Fusion, fit_fusion
+from edgecombo.ensemble.network import AnnealedMLP
+from edgecombo.ensemble.split import hold_out
+from edgecombo.options import Options
+from edgecombo.report.terminal import progress
+from edgecombo.table.dataset import Dataset
+from edgecombo_export.draft import Draft
+from edgecombo_export.table.draft import draft_table, sketch_table
+from edgecombo_export.table.structure import probabilities_of, unwrap
+from edgecombo_runtime.arrays import Array
+
+HELD_OUT_SHARE, MOST_HELD_OUT = 0.2, 20_000
+SAMPLE_ROWS = 2000
+# Below this many rows, starting worker processes takes longer than training.
+PARALLEL_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Member:
+    """`first` did not train on the held-out rows, and gave `probabilities` for them."""
+
+    first: Any
+    probabilities: Array
+    temperature: float
+    final: Any
+
+
+class Trial:
+    """A table, split once: every choice is made on the same held-out rows."""
+
+    def __init__(self, data: Dataset, options: Options) -> None:
+        share = min(HELD_OUT_SHARE, MOST_HELD_OUT / len(data))
+        held = hold_out(data.labels, data.units, share=share, seed=options.seed)
+        self.data, self.training, self.held_out = data, data.part(~held), data.part(held)
+        self.options = options
+        self.classes = np.unique(data.labels)
+        self.truth = np.searchsorted(self.classes, self.held_out.labels)
+        self.jobs = options.jobs if len(data) >= PARALLEL_ROWS else 1
+
+    @cached_property
+    def sample(self) -> Array:
+        """The rows that files are calibrated and verified on."""
+        order = np.random.default_rng(self.options.seed).permutation(len(self.training))
+        return self.training.rows[order[:SAMPLE_ROWS]]
+
+    def train(self, what: str, estimators: Sequence[Any], refit: bool = True) -> list[Member]:
+        """With `refit`, each member's `final` has also trained on the held-out rows."""
+        whole = self.data if refit else None
+        jobs = (delayed(_train)(each, self.training, self.held_out, whole) for each in estimators)
+        members = []
+        with progress(what, len(estimators)) as advance:
+            for first, chances, final in Parallel(self.jobs, return_as="generator")(jobs):
+                members.append(Member(first, chances, fit_temperature(chances, self.truth), final))
+                advance()
+        return members
+
+    def fuse(self, members: Sequence[Member], combiner: str) -> Fusion:
+        return fit_fusion(
+            [member.probabilities for member in members],
+            self.truth,
+            combiner,
+            groups=self.held_out.strata,
+            group_weights=self.options.group_weights,
+            temperatures=[member.temperature for member in members],
+            seed=self.options.seed,
+        )
+
+    def fused(self, members: Sequence[Member], combiner: str) -> Array:
+        return self.fuse(members, combiner)([member.probabilities for member in members])
+
+    def brier(self, members: Sequence[Member], combiner: str = "learned") -> float:
+        """The fused members' squared error, which tells them apart on fewer rows than accuracy."""
+        errors = self.fused(members, combiner) - (
+            self.truth[:, None] == np.arange(len(self.classes))
+        )
+        return float(np.square(errors).sum(axis=1).mean())
+
+    def accuracy(self, probabilities: Array) -> float:
+        return float(np.mean(probabilities.argmax(axis=1) == self.truth))
+
+    def ensembles(self, members: Mapping[str, Member], combiner: str) -> tuple[Any, Any]:
+        """Of the first members, to be scored, and of the final ones, to be written."""
+        fusion = self.fuse(list(members.values()), combiner)
+        first = {name: member.first for name, member in members.items()}
+        final = {name: member.final for name, member in members.items()}
+        assemble = EnsembleClassifier.of_fitted
+        return assemble(first, fusion, combiner), assemble(final, fusion, combiner)
+
+    def draft(self, estimator: Any, precision: str, *, sketch: bool = False) -> Draft:
+        draft = (sketch_table if sketch else draft_table)(estimator, self.sample, precision)
+        draft.metadata |= {"columns": self.data.columns, "label": self.data.label}
+        return draft
+
+
+def _train(
+    estimator: Any, training: Dataset, held_out: Dataset, whole: Dataset | None
+) -> tuple[Any, Array, Any]:
+    # One thread, so that the file does not depend on --jobs.
+    with (
+        threadpool_limits(1),
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+    ):
+        first = _fitted(clone(estimator), training)
+        final = deepcopy(first)
+        if whole is not None:
+            if isinstance(network := unwrap(final)[1], AnnealedMLP):
+                network.set_params(warm_start=True, steps=max(1, network.steps * 2 // 3))
+            _fitted(final, whole)
+        return first, probabilities_of(first, held_out.rows), final
+
+
+def _fitted(estimator: Any, data: Dataset) -> Any:
+    groups = {"groups": data.units} if isinstance(estimator, EnsembleClassifier) else {}
+    return estimator.fit(data.rows, data.labels, **groups)
