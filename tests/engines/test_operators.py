@@ -36,10 +36,10 @@ def case(op, *inputs, outputs=1, **attributes):
 
 
 def recurrent(op, steps, states, bias=True, **attributes):
-    rows = 4 * {"GRU": 3, "LSTM": 4}[op]
+    rows = 4 * {"RNN": 1, "GRU": 3, "LSTM": 4}[op]
     weights = fixed(1, rows, 3) / 4, fixed(1, rows, 4) / 4, fixed(1, 2 * rows) / 4 if bias else None
     inputs = floats(steps, 2, 3), *weights, None, *[floats(1, 2, 4)] * states
-    return case(op, *inputs, outputs=rows // 4 - 1, hidden_size=4, **attributes)
+    return case(op, *inputs, outputs=2 + (op == "LSTM"), hidden_size=4, **attributes)
 
 
 def scan_body():
@@ -55,7 +55,39 @@ def scan_body():
     return helper.make_graph(nodes, "body", ports[:2], ports[2:])
 
 
-UNARY = ["Abs", "Ceil", "Cos", "Exp", "Floor", "Identity", "IsNaN", "Neg", "Relu", "Round"]
+def two_trees():
+    """One of depth two whose nodes are out of order, and a lone leaf."""
+    leaf, branch = "LEAF", "BRANCH_LEQ"
+    return {
+        "n_targets": 2,
+        "nodes_treeids": [0, 0, 0, 0, 0, 1],
+        "nodes_nodeids": [0, 4, 1, 2, 3, 0],
+        "nodes_modes": [branch, leaf, branch, leaf, leaf, leaf],
+        "nodes_featureids": [1, 0, 0, 0, 0, 0],
+        "nodes_truenodeids": [1, 0, 2, 0, 0, 0],
+        "nodes_falsenodeids": [4, 0, 3, 0, 0, 0],
+        "nodes_values_as_tensor": numpy_helper.from_array(f32([1, 0, -1, 0, 0, 0])),
+        "target_treeids": [0, 0, 0, 0, 1],
+        "target_nodeids": [2, 3, 3, 4, 0],
+        "target_ids": [0, 0, 1, 1, 0],
+        "target_weights_as_tensor": numpy_helper.from_array(f32([1, 2, 4, 8, 16])),
+    }
+
+
+UNARY = [
+    "Abs",
+    "Ceil",
+    "Cos",
+    "Exp",
+    "Floor",
+    "Identity",
+    "IsNaN",
+    "Neg",
+    "Relu",
+    "Round",
+    "Asinh",
+    "Softplus",
+]
 UNARY += ["Sign", "Sin", "Tanh", "Sigmoid", "Softmax", "LogSoftmax", "Transpose", "Shape"]
 BINARY = ["Add", "Sub", "Mul", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"]
 REDUCTIONS = ["ReduceMax", "ReduceMin", "ReduceProd", "ReduceMean", "ReduceSumSquare"]
@@ -136,6 +168,9 @@ CASES = [
     case("TopK", tied(9, 3), [4], outputs=2, axis=0, largest=0),
     case("GridSample", floats(3, 2, 1, 7), floats(3, 2, 9, 2, low=-1.2, high=1.2), **GRID),
     case("GridSample", floats(1, 1, 1, 7), floats(1, 1, 9, 2, low=-1.2, high=1.2), **GRID),
+    case("ScatterND", floats(4, 2), [[3], [0]], floats(2, 2)),
+    case("TreeEnsembleRegressor", tied(30, 2), **two_trees()),
+    recurrent("RNN", 5, 1),
     recurrent("GRU", 1, 1),
     recurrent("GRU", 5, 1, linear_before_reset=1),
     recurrent("GRU", 5, 0, bias=False, activations=["Affine", "Affine"], **AFFINE),
@@ -146,7 +181,8 @@ CASES = [
 ]
 
 
-def one_node_model(op, inputs, outputs, attributes, domain=""):
+def one_node_model(op, inputs, outputs, attributes):
+    domain = "ai.onnx.ml" if op.startswith("Tree") else ""
     rng = np.random.default_rng(0)
     names, ports, stored = [], [], [numpy_helper.from_array(fixed(3, 3), "stored_2")]
     for index, given in enumerate(inputs):

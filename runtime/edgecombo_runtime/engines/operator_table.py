@@ -12,12 +12,14 @@ class Operator(NamedTuple):
 
     `live` are the inputs whose values it reads only through the tape. If another input changes
     from call to call, a replay runs the whole function again. `only` has the values that are
-    implemented, for attributes where that is not all of them.
+    implemented, for attributes where that is not all of them. `prepare`, if given, takes the
+    attributes once, at load, and gives those that `function` gets.
     """
 
     function: Callable[..., Any]
     live: Collection[int] = ()
     only: Mapping[str, Collection[Any]] = {}
+    prepare: Callable[..., dict[str, Any]] | None = None
 
 
 OPERATORS: dict[str, Operator] = {}

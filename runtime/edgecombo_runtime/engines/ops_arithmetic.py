@@ -13,6 +13,7 @@ from edgecombo_runtime.engines.tape import Tape
 
 _UNARY = {
     "Abs": np.absolute,
+    "Asinh": np.arcsinh,
     "Ceil": np.ceil,
     "Cos": np.cos,
     "Exp": np.exp,
@@ -110,6 +111,11 @@ def relu(tape: Tape, x: Array) -> Array:
 def sigmoid(tape: Tape, x: Array) -> Array:
     odds_against = tape.each(np.exp, tape.each(np.negative, x))
     return tape.each(np.reciprocal, tape.each(np.add, odds_against, 1))
+
+
+@operator("Softplus")
+def softplus(tape: Tape, x: Array) -> Array:
+    return tape.each(np.logaddexp, x, 0)
 
 
 @operator("Clip", ALL)

@@ -133,6 +133,13 @@ def scatter_elements(
     return result
 
 
+@operator("ScatterND", ())
+def scatter_nd(tape: Tape, x: Array, indices: Array, updates: Array) -> Array:
+    result = x.copy()
+    result[tuple(np.moveaxis(indices, -1, 0))] = updates
+    return result
+
+
 @operator("ArgMax", (), select_last_index=(0,))
 def arg_max(
     tape: Tape, x: Array, axis: int = 0, keepdims: int = 1, select_last_index: int = 0

@@ -19,6 +19,31 @@ _ACTIVATIONS: dict[str, Callable[[Tape, Array], Array]] = {
 _IMPLEMENTED: dict[str, Any] = {"direction": ("forward",), "activations": (*_ACTIVATIONS, "Affine")}
 
 
+@operator("RNN", (0, 5), **_IMPLEMENTED)
+def rnn(
+    tape: Tape,
+    x: Array,
+    weights: Array,
+    recurrence: Array,
+    bias: Array | None = None,
+    lengths: None = None,
+    first: Array | None = None,
+    *,
+    hidden_size: int,
+    activations: Sequence[str] = ("Tanh",),
+    activation_alpha: Sequence[float] = (),
+    activation_beta: Sequence[float] = (),
+    direction: str = "forward",
+) -> list[Array]:
+    squash = _functions(tape, activations, activation_alpha, activation_beta)[0]
+    driven = _affine(tape, x, weights[0], None if bias is None else bias.reshape(2, -1).sum(0))
+    hidden, steps = _state(first, x, hidden_size), []
+    for drive in driven:
+        hidden = squash(_plus_product(tape, drive, hidden, recurrence[0]))
+        steps.append(hidden)
+    return [_stacked(tape, steps)[:, None], hidden[None]]
+
+
 @operator("GRU", (0, 5), **_IMPLEMENTED)
 def gru(
     tape: Tape,
@@ -42,6 +67,7 @@ def gru(
     inner = np.where((np.arange(3 * size) >= 2 * size) & bool(linear_before_reset), carried, 0)
     driven = _affine(tape, x, weights[0], own + carried - inner)
     gate_weights, new_weights = recurrence[0, : 2 * size], recurrence[0, 2 * size :]
+    recalls = new_weights.any()
     hidden, steps = _state(first, x, size), []
     for drive in driven:
         gates = gate(_plus_product(tape, drive[:, : 2 * size], hidden, gate_weights))
@@ -49,7 +75,7 @@ def gru(
         if linear_before_reset:
             recalled = _affine(tape, hidden, new_weights, inner[2 * size :])
             new = each(np.add, new, each(np.multiply, reset, recalled))
-        elif new_weights.any():
+        elif recalls:
             new = _plus_product(tape, new, each(np.multiply, reset, hidden), new_weights)
         new = squash(new)
         hidden = each(np.add, new, each(np.multiply, keep, each(np.subtract, hidden, new)))

@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import Any
 
 from edgecombo_runtime.arrays import Array
-from edgecombo_runtime.engines import ops_arithmetic, ops_layout, ops_recurrent  # noqa: F401
+from edgecombo_runtime.engines import ops_arithmetic, ops_layout, ops_recurrent, ops_trees  # noqa: F401
 from edgecombo_runtime.engines.operator_table import OPERATORS, Operator
 from edgecombo_runtime.engines.schema import to_array
 from edgecombo_runtime.engines.tape import Recording, Tape
@@ -127,14 +127,17 @@ def _steps(nodes: Sequence[Any]) -> list[Step]:
 
 def _step(node: Any) -> Step:
     operator = OPERATORS[node.op_type]
-    parameters = _parameters(operator.function)
+    parameters = _parameters(operator.prepare or operator.function)
     attributes = {attribute.name: _attribute(attribute) for attribute in node.attribute}
     if unknown := sorted(attributes.keys() - parameters.keys()):
         raise _unsupported(f"the attribute {unknown[0]} of {node.op_type}")
     for name, implemented in operator.only.items():
         value = attributes.get(name, parameters[name].default)
-        if any(item not in implemented for item in (value if type(value) is tuple else [value])):
-            raise _unsupported(f"{node.op_type} with {name}={value}")
+        items = value if type(value) is tuple else [value]
+        if lacking := [item for item in items if item not in implemented]:
+            raise _unsupported(f"{node.op_type} with {name}={lacking[0]}")
+    if operator.prepare:
+        attributes = operator.prepare(**attributes)
     reads = set(filter(None, node.input))
     if "body" in attributes:
         reads |= attributes["body"].outer_reads

@@ -8,7 +8,6 @@ import numpy as np
 from edgecombo_runtime.arrays import Array
 
 _FORMANTS_HZ = ((300, 2300, 3000), (700, 1200, 2600), (450, 900, 2500), (550, 1800, 2600))
-_SENTENCE = "The 2 old dogs , barking at Anna , quickly crossed a wide road near the mill ."
 _ROWS = 64
 
 
@@ -29,11 +28,11 @@ def workload_for(model: Any, samples: Array | None = None) -> Workload:
         hops = np.pad(samples, (0, -len(samples) % hop)).reshape(-1, hop)
         return Workload(model.stream(model.sample_rate).push, list(hops), "frame")
     if model.kind == "tagger":
-        words = _SENTENCE.split()
-        sentences = [words[start:] + words[:start] for start in range(len(words))]
-        return Workload(model.tag, sentences, "token", len(words))
-    width = int(next(iter(model.engine.inputs.values())).shape[-1])
-    rows = _noise(_ROWS * width).reshape(_ROWS, 1, width).astype(np.float32)
+        sequences = model.examples()
+        return Workload(
+            model.tag, sequences, "item" if model.reads_frames else "token", len(sequences[0])
+        )
+    rows = _noise(_ROWS * model.width).reshape(_ROWS, 1, model.width).astype(np.float32)
     return Workload(model.predict_proba, list(rows), "row")
 
 
