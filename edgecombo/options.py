@@ -39,4 +39,5 @@ class Options:
     speakers: Path | None = None
     tier: str | None = None
     label_map: Path | None = None
+    effort: float = 1.0
     carry_warp: bool = False

@@ -46,6 +46,7 @@ def add_training_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--precision", choices=PRECISIONS, help="default: int8 if it costs little")
     group.add_argument("--vtln", choices=VTLN_MODES, help="default: realtime")
     group.add_argument("--warp-shape", choices=WARP_SHAPES, help="default: piecewise")
+    group.add_argument("--effort", metavar="1.0", type=float, help="speech: scales training time")
     group.add_argument("--seed", metavar="N", type=_seed, help="default: 0")
     group.add_argument("--jobs", metavar="N", type=_jobs, help="cores to use (default: all)")
     add_budget_arguments(parser)

@@ -17,10 +17,11 @@ KINDS_OF_OPTION = {
     "speakers": ["speech"],
     "tier": ["speech"],
     "label_map": ["speech"],
+    "effort": ["speech"],
     "carry_warp": ["speech"],
     "label": ["table", "tagger"],
     "ignore": ["table", "tagger"],
-    "group": ["table"],
+    "group": ["table", "tagger"],
     "sequence": ["tagger"],
 }
 
@@ -44,7 +45,7 @@ def kind_of(data: Path, options: Options) -> str:
         return "speech"
     if options.sequence or suffix in CONLL_SUFFIXES:
         return "tagger"
-    table = read_table(data, expected=[options.label or "label"])
+    table = read_table(data, expected=[options.label or "label"], max_rows=20)
     paths = table.text("path", allow_empty=True) if "path" in table else []
     is_manifest = any(Path(path.strip()).suffix.lower() in AUDIO_SUFFIXES for path in paths)
     return "speech" if is_manifest else "table"

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from edgecombo_export.graph import Value
+from edgecombo_export.graph import Graph, Value
 from edgecombo_runtime.arrays import Array
 
 # Two products of a uint8 and a 7-bit weight fit an int16, so x86 without VNNI cannot saturate.
 WEIGHT_LIMIT = 63
 # Room above the largest value seen in calibration, before an activation is clipped.
 HEADROOM = 1.1
+# Making up for rounding errors takes time cubic in a layer's inputs.
+MAX_COMPENSATED_INPUTS = 2500
 
 ACTIVATIONS: dict[str, tuple[str | None, Any]] = {
     "identity": (None, lambda x: x),
@@ -87,6 +89,12 @@ class Quantised:
         return cls(quantiser.quantise(x), quantiser, sample)
 
 
+def stored_as_int8(graph: Graph, weights: Array, axis: int) -> Value:
+    """Float weights at a byte each, with a scale for each line along `axis`. Unpacked at load."""
+    scales = np.maximum(np.abs(weights).max(axis=axis, keepdims=True), 1e-12) / 127
+    return graph.constant(np.rint(weights / scales), np.int8).cast(np.float32) * scales
+
+
 def add_network(x: Value | Quantised, network: Network) -> Value:
     """The network's float output. It runs in int8 if its input is `Quantised`."""
     for layer in network[:-1]:
@@ -136,7 +144,7 @@ def _int8_product(x: Quantised, layer: Layer) -> Value:
     # The floor keeps a dead unit's bias within int32.
     floor = np.maximum(np.abs(layer.bias) / x.quantiser.scale / 2**23, 1e-12)
     scales = np.maximum(np.abs(layer.weights).max(axis=0) / WEIGHT_LIMIT, floor).astype(np.float32)
-    weights = np.rint(layer.weights / scales).astype(np.int8)
+    weights = _rounded(layer.weights / scales, x.sample)
     # Rounding the weights shifts each unit's mean; the bias takes that back.
     bias = layer.bias + x.sample.mean(axis=0) @ (layer.weights - weights * scales)
     bias_scales = graph.constant(scales) * np.float32(x.quantiser.scale)
@@ -146,6 +154,26 @@ def _int8_product(x: Quantised, layer: Layer) -> Value:
         graph.op("DequantizeLinear", weights, scales, np.zeros(len(scales), np.int8), axis=1),
         graph.op("DequantizeLinear", whole_bias, bias_scales, axis=0),
     )
+
+
+def _rounded(weights: Array, sample: Array) -> Array:
+    """Round one input's weights at a time, and let correlated inputs make up for the error.
+
+    This is the method of GPTQ (Frantar et al., 2022). The damping keeps the result close to plain
+    rounding in directions that the sample does not show.
+    """
+    inputs = len(weights)
+    if not inputs <= min(len(sample), MAX_COMPENSATED_INPUTS):
+        return np.rint(weights).astype(np.int8)
+    covariance = np.atleast_2d(np.cov(sample, rowvar=False))
+    covariance += (0.02 * np.trace(covariance) / inputs + 1e-12) * np.eye(inputs)
+    factor = np.linalg.cholesky(np.linalg.inv(covariance))
+    rounded, errors = np.empty(weights.shape, np.int8), np.empty(weights.shape)
+    for index in range(inputs):
+        wanted = weights[index] - factor[index, :index] @ errors[:index]
+        rounded[index] = np.rint(wanted).clip(-WEIGHT_LIMIT, WEIGHT_LIMIT)
+        errors[index] = (wanted - rounded[index]) / factor[index, index]
+    return rounded
 
 
 def _split(x: Value | Quantised, widths: list[int]) -> Sequence[Value | Quantised]:

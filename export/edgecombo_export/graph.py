@@ -73,7 +73,7 @@ class Graph:
     def __init__(self) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: dict[str, onnx.TensorProto] = {}
-        self._inputs: list[onnx.ValueInfoProto] = []
+        self.inputs: list[onnx.ValueInfoProto] = []
         self._outputs: list[onnx.ValueInfoProto] = []
         self._stored: list[onnx.TensorProto] = []
         self._known_constants: dict[bytes, Value] = {}
@@ -86,7 +86,7 @@ class Graph:
         return f"_{self._names:x}"
 
     def input(self, name: str, shape: Shape, dtype: DTypeLike = np.float32) -> Value:
-        self._inputs.append(helper.make_tensor_value_info(name, tensor_type(dtype), shape))
+        self.inputs.append(helper.make_tensor_value_info(name, tensor_type(dtype), shape))
         return Value(self, name)
 
     def output(self, name: str, value: Value, shape: Shape, dtype: DTypeLike = np.float32) -> Value:
@@ -148,7 +148,7 @@ class Graph:
                 nodes.append(node)
         constants = [tensor for name, tensor in self.constants.items() if name in needed]
         constants += self._stored
-        graph = helper.make_graph(nodes[::-1], "edgecombo", self._inputs, self._outputs, constants)
+        graph = helper.make_graph(nodes[::-1], "edgecombo", self.inputs, self._outputs, constants)
         domains = sorted({""} | {node.domain for node in nodes})
         opsets = [helper.make_opsetid(domain, OPSETS[domain]) for domain in domains]
         model = helper.make_model(graph, ir_version=IR_VERSION, opset_imports=opsets)

@@ -1,0 +1,30 @@
+"""What `export`, `evaluate` and `compare` do with speech."""
+
+from pathlib import Path
+
+from edgecombo.data.corpus import Corpus, read_corpus
+from edgecombo.options import Options
+from edgecombo.report.outcome import Outcome
+from edgecombo.speech.evaluation import evaluate_corpus, shown_utterance
+from edgecombo.speech.training import check_options, train_on
+from edgecombo_export.draft import Draft
+from edgecombo_runtime.speech.model import SpeechModel
+
+
+def open_corpus(data: Path, options: Options) -> Corpus:
+    return read_corpus(
+        data, tier=options.tier, label_map=options.label_map, speakers=options.speakers
+    )
+
+
+def train(data: Path, options: Options) -> tuple[Draft, Outcome]:
+    check_options(options)
+    corpus = open_corpus(data, options)
+    trained = train_on(corpus, options)
+    draft = trained.draft()
+    trained.summary.utterance = shown_utterance(draft.load(), corpus.recordings[0])
+    return draft, trained.summary
+
+
+def evaluate(model: SpeechModel, data: Path, options: Options) -> Outcome:
+    return evaluate_corpus(model, open_corpus(data, options), options.carry_warp)

@@ -1,0 +1,125 @@
+"""Fresh training rows, made by the graph that the device will run."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from edgecombo.speech.augmentation import Augmentation, Example
+from edgecombo.speech.perceptron import SPREAD, Shard
+from edgecombo.speech.utterances import UNLABELLED, Inventory, Utterance
+from edgecombo_export.graph import Graph, Value
+from edgecombo_export.speech.features import BAND_MEAN, Features, add_features
+from edgecombo_export.speech.frontend import CHANNELS
+from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.engines import open_engine
+from edgecombo_runtime.speech.stream import SPEAKER_STATE
+
+# A shard is shuffled as a whole. This bounds memory, whatever the size of the corpus.
+SHARD_BYTES = 64_000_000
+# Of training utterances, this share start from a warp carried over, which is this far off.
+CARRIED_SHARE, CARRIED_SPREAD = 0.3, 0.04
+
+
+@dataclass(frozen=True)
+class Material:
+    """What is learned from. `warps` are the off-line warps of the speakers who have one."""
+
+    utterances: Sequence[Utterance]
+    inventory: Inventory
+    warps: Mapping[str, float] = field(default_factory=dict)
+    augmentation: Augmentation = field(default_factory=Augmentation)
+
+    @property
+    def frames(self) -> int:
+        return sum(len(utterance.truth) for utterance in self.utterances)
+
+    @property
+    def priors(self) -> list[float]:
+        """Each label's share of the labelled frames."""
+        truth = np.concatenate([utterance.truth for utterance in self.utterances])
+        labels = len(self.inventory.labels)
+        counts = np.bincount(truth[truth != UNLABELLED], minlength=labels)[:labels] + 1
+        return list(counts / counts.sum())
+
+    def warp_of(self, utterance: Utterance) -> float:
+        return self.warps.get(utterance.speaker or "", 1.0)
+
+    def examples(self, random: np.random.Generator) -> Iterator[tuple[Example, float]]:
+        """Endless augmented utterances, each with its ideal warp, and some steady noise."""
+        while True:
+            for index in random.permutation(len(self.utterances)):
+                utterance = self.utterances[index]
+                example = self.augmentation(utterance, random)
+                yield example, self.warp_of(utterance) / example.scale
+                if random.random() < self.augmentation.background_share * len(utterance.truth) / 80:
+                    yield self.augmentation.background(80, self.inventory.background, random), 1.0
+
+
+class FineGraph:
+    """A graph that starts at the fine bank, run on one utterance at a time."""
+
+    def __init__(self) -> None:
+        self.graph = Graph()
+        self.fine = self.graph.input("fine", ["hops", CHANNELS])
+
+    def open(self) -> None:
+        self._engine = open_engine(self.graph.to_bytes())
+        ports = self._engine.inputs.items()
+        self._zeros = {n: np.zeros(p.shape, p.dtype) for n, p in ports if n.startswith("state_")}
+
+    def run(self, fine: Array, warp: float = 1.0, carried: bool = False) -> dict[str, Array]:
+        """`warp` is used if it is `carried` over to the tracker, or if the graph is given warps."""
+        feeds = {"fine": fine, **self._zeros}
+        if "given_warp" in self._engine.inputs:
+            feeds["given_warp"] = np.full((len(fine), 1), warp, np.float32)
+        if carried and SPEAKER_STATE in feeds:
+            feeds[SPEAKER_STATE] = np.array([[[warp - 1, 1]]], np.float32)
+        return dict(zip(self._engine.outputs, self._engine.run(feeds), strict=True))
+
+
+class Feeder(FineGraph):
+    """Standardised rows for the networks that read `features`."""
+
+    def __init__(self, features: Features) -> None:
+        super().__init__()
+        self.features = features
+        self.mean = np.where(np.arange(features.width) < features.context_width, BAND_MEAN, 0)
+        _, rows, warp = add_features(self.fine, features)
+        assert isinstance(rows, Value)
+        self.graph.output("rows", (rows - self.mean) / SPREAD, ["hops", features.width])
+        self.graph.output("warp", warp, ["hops", 1])
+        self.open()
+
+    def rows(self, utterance: Utterance, warp: float) -> Array:
+        """As a new stream would give them, the look-ahead's extra rows included."""
+        return self.run(utterance.fine, warp)["rows"]
+
+    def shards(
+        self,
+        material: Material,
+        frames: int,
+        lag: int,
+        random: np.random.Generator,
+        *,
+        labelled_only: bool = True,
+    ) -> Iterator[Shard]:
+        """`frames` frames in all. A row's target is the class of the frame `lag` hops before."""
+        examples = material.examples(random)
+        capacity = SHARD_BYTES // (4 * self.features.width)
+        count = max(-(-frames // capacity), 20)
+        for index in range(count):
+            rows, targets, taken = [], [], 0
+            while taken < frames / count or not any(map(len, rows)):
+                example, warp = next(examples)
+                carried = random.random() < CARRIED_SHARE
+                warp *= np.exp(random.normal(0, CARRIED_SPREAD))
+                made = self.run(example.fine, warp, carried)["rows"]
+                truth = np.full(len(made), UNLABELLED, np.int16)
+                truth[lag : lag + len(example.truth)] = example.truth
+                kept = truth != UNLABELLED if labelled_only else slice(None)
+                rows.append(made[kept])
+                targets.append(truth[kept])
+                taken += len(example.truth)
+            start, end = index / count, (index + 1) / count
+            yield Shard(np.concatenate(rows), np.concatenate(targets), start, end)

@@ -1,0 +1,106 @@
+"""What the held-out speakers decide: the members' weights, which members stay, and int8."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from edgecombo.budget.fitting import Candidate, choose
+from edgecombo.ensemble.fusion import COMMITTEES, Fusion, fit_fusion
+from edgecombo.options import Options
+from edgecombo.speech.feeding import Material
+from edgecombo.speech.learning import Panel
+from edgecombo.speech.members import Member
+from edgecombo.speech.trained import TrainedSpeech
+from edgecombo.speech.utterances import UNLABELLED, Utterance
+from edgecombo_export.speech.features import Features
+from edgecombo_runtime.arrays import Array
+
+LOSS_FLOOR = 1e-4
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Accuracies are of held-out frames. `member_accuracy` has the dropped members too."""
+
+    model: TrainedSpeech
+    chosen: Candidate
+    candidates: list[Candidate]
+    member_accuracy: dict[str, float]
+
+
+class Judge:
+    """Scores members and whole models on the held-out utterances."""
+
+    def __init__(self, held: Sequence[Utterance], material: Material) -> None:
+        self._held, self._material = list(held), material
+        frames = np.concatenate([utterance.truth for utterance in held])
+        self._known = frames != UNLABELLED
+        self._truth = frames[self._known]
+        # Background frames shape the weights, but only frames with a label count in a score.
+        self._scored = self._truth < len(material.inventory.labels)
+        lengths = [len(utterance.truth) for utterance in held]
+        groups = np.repeat([u.recording.group or "" for u in held], lengths)[self._known]
+        self._groups = groups if any(groups) else None
+        self._answers: dict[Member, Array] = {}
+
+    def fusion(self, members: Sequence[Member], features: Features, options: Options) -> Fusion:
+        return fit_fusion(
+            self._probabilities(members, features),
+            self._truth,
+            options.combiner or "ahp",
+            # Groups count alike or by their weights only if asked; else every frame counts alike.
+            groups=self._groups if options.group_weights else None,
+            group_weights=options.group_weights,
+            seed=options.seed,
+        )
+
+    def choose(self, trained: TrainedSpeech) -> Choice:
+        """Tries the model without its weakest members, and at each precision that is allowed."""
+        options = trained.options
+        precisions = {"auto": (True, False), "int8": (True,), "float32": (False,)}[
+            options.precision
+        ]
+        whole_loss = self._loss(trained)
+        models, eligible = {}, []
+        for subset in self._subsets(trained):
+            # Accuracy alone is too noisy to show that a member adds nothing.
+            loses_nothing = self._loss(subset) <= whole_loss
+            for int8 in precisions:
+                model = replace(subset, int8=int8)
+                count = len(model.members)
+                name = f"{count} member{'s' * (count > 1)}, {'int8' if int8 else 'float32'}"
+                answers = np.concatenate(model.graph_answers(self._held))[self._known]
+                candidate = Candidate(name, model.priced()[1], self._accuracy(answers), int8)
+                models[candidate] = model
+                eligible += [candidate] * loses_nothing
+        chosen = choose(eligible, options.budget)
+        labels = len(trained.labels)
+        alone = self._probabilities(trained.members, trained.features)
+        accuracy = {
+            member.name: self._accuracy(rows[:, :labels].argmax(axis=1))
+            for member, rows in zip(trained.members, alone, strict=True)
+        }
+        return Choice(models[chosen], chosen, list(models), accuracy)
+
+    def _subsets(self, trained: TrainedSpeech) -> list[TrainedSpeech]:
+        subsets = [trained]
+        while len(subsets[-1].members) > 1 and trained.options.combiner not in COMMITTEES:
+            members = list(subsets[-1].members)
+            del members[subsets[-1].fusion.weights.argmin()]
+            fusion = self.fusion(members, trained.features, trained.options)
+            subsets.append(replace(trained, members=members, fusion=fusion))
+        return subsets
+
+    def _probabilities(self, members: Sequence[Member], features: Features) -> list[Array]:
+        if new := [member for member in members if member not in self._answers]:
+            probabilities, _ = Panel(new, features).labelled(self._held, self._material)
+            self._answers.update(zip(new, probabilities, strict=True))
+        return [self._answers[member] for member in members]
+
+    def _loss(self, model: TrainedSpeech) -> float:
+        fused = model.fusion(self._probabilities(model.members, model.features))
+        return float(-np.log(fused[np.arange(len(fused)), self._truth] + LOSS_FLOOR).mean())
+
+    def _accuracy(self, answers: Array) -> float:
+        return float((answers == self._truth)[self._scored].sum() / max(self._scored.sum(), 1))

@@ -1,0 +1,93 @@
+"""The one screen that `export` shows of a speech model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from edgecombo.budget.fitting import require_fit
+from edgecombo.budget.tradeoff import add_tradeoff
+from edgecombo.ensemble.fusion import COMMITTEES
+from edgecombo.report.outcome import Outcome, Table
+from edgecombo.speech.selection import Choice
+from edgecombo.speech.trained import TrainedSpeech
+from edgecombo.speech.utterances import HOPS_A_SECOND
+from edgecombo_export.speech.system import compare_with_examples
+
+NO_GROUP = "speakers"
+
+
+def summarise(trained: TrainedSpeech, choice: Choice, held_out: str, notes: list[str]) -> Outcome:
+    options, material = trained.options, trained.material
+    draft, cost = trained.priced()
+    require_fit(cost, options.budget, "the trained model")
+    model, examples = draft.load(), trained.examples()
+    speakers = {u.speaker: u.recording.group for u in material.utterances}
+    outcome = Outcome(
+        f"Speech model: {len(trained.labels)} labels, VTLN {options.vtln}, "
+        f"{model.look_ahead_ms} ms look-ahead, from {material.frames / HOPS_A_SECOND / 60:.1f} "
+        f"minutes of audio",
+        notes=list(notes),
+    )
+    _add_members(outcome, trained, choice, held_out)
+    difference, agreement = compare_with_examples(model, examples, trained.fusion.rule)
+    outcome.notes.append(
+        f"The int8 file gives the trained members' best label on {agreement:.1%} of sample frames."
+        if trained.int8
+        else f"The file's probabilities are within {difference:.0e} of the trained members'."
+    )
+    if options.vtln != "off":
+        add_warps(outcome, material.warps, speakers, "off-line warp")
+    chosen = replace(choice.chosen, cost=cost)
+    candidates = [chosen if other is choice.chosen else other for other in choice.candidates]
+    add_tradeoff(outcome, candidates, chosen, options.budget)
+    outcome.figures |= {
+        "labels": trained.labels,
+        "look_ahead_ms": model.look_ahead_ms,
+        "precision": model.metadata["precision"],
+        "label_agreement": agreement,
+    }
+    return outcome
+
+
+def add_warps(
+    outcome: Outcome,
+    warps: Mapping[str, float],
+    groups: Mapping[str | None, str | None],
+    what: str,
+) -> None:
+    for speaker, warp in warps.items():
+        outcome.speaker_warps.setdefault(groups[speaker] or NO_GROUP, {})[speaker] = warp
+    medians = {g: float(np.median([*own.values()])) for g, own in outcome.speaker_warps.items()}
+    outcome.figures["median_warps"] = medians
+    if medians.keys() - {NO_GROUP}:
+        ranked = sorted(medians, key=medians.__getitem__, reverse=True)
+        listed = ", ".join(f"{group} {medians[group]:.2f}" for group in ranked)
+        outcome.notes.append(f"Median {what}: {listed}.")
+
+
+def _add_members(outcome: Outcome, trained: TrainedSpeech, choice: Choice, held_out: str) -> None:
+    fusion, combiner = trained.fusion, trained.options.combiner or "ahp"
+    names: Sequence[str] = [member.name for member in trained.members]
+    weights = outcome.member_weights = dict(zip(names, map(float, fusion.weights), strict=True))
+    rows = [
+        [name, f"{accuracy:.2%}", f"{weights[name]:.3f}" if name in weights else "dropped"]
+        for name, accuracy in choice.member_accuracy.items()
+    ]
+    rows.append([f"ensemble ({combiner})", f"{choice.chosen.accuracy:.2%}", ""])
+    outcome.tables.append(Table(f"Scores on {held_out}", ["member", "frames", "weight"], rows))
+    if combiner not in COMMITTEES:
+        outcome.notes.append("That data also chose the weights; members then learned from it too.")
+    ratio = fusion.consistency_ratio
+    if combiner == "ahp":
+        shown = "none below three members" if ratio is None else f"{ratio:.4f} (sound below 0.1)"
+        outcome.notes.append(f"AHP consistency ratio: {shown}.")
+    outcome.figures |= {
+        "members": [
+            {"name": name, "held_out_accuracy": accuracy, "weight": weights.get(name, 0.0)}
+            for name, accuracy in choice.member_accuracy.items()
+        ],
+        "held_out": held_out,
+        "held_out_accuracy": choice.chosen.accuracy,
+        "consistency_ratio": ratio,
+    }

@@ -1,0 +1,126 @@
+"""`train_speech`: from a labelled corpus to the best ensemble within a budget."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from edgecombo.budget.devices import find_device
+from edgecombo.budget.limits import Budget
+from edgecombo.data.corpus import Corpus, read_corpus
+from edgecombo.ensemble.fusion import COMMITTEES, check_combiner, check_group_weights
+from edgecombo.options import PRECISIONS, VTLN_MODES, WARP_SHAPES, Options
+from edgecombo.speech.feeding import Material
+from edgecombo.speech.holdout import Split, split_utterances
+from edgecombo.speech.learning import Learner
+from edgecombo.speech.members import check_kinds
+from edgecombo.speech.offline_warps import OfflineWarps
+from edgecombo.speech.plan import choose_plan
+from edgecombo.speech.selection import Judge
+from edgecombo.speech.summary import summarise
+from edgecombo.speech.trained import TrainedSpeech
+from edgecombo.speech.utterances import HOPS_A_SECOND, Inventory, read_utterances
+from edgecombo_export.speech.features import Features
+from edgecombo_runtime.errors import InputError
+
+LEAST_LABELLED_SECONDS = 0.5
+EFFORTS = (0.01, 100)
+
+AnyPath = str | os.PathLike[str]
+
+
+def train_speech(
+    data: AnyPath,
+    *,
+    members: Sequence[str] | None = None,
+    combiner: str = "ahp",
+    vtln: str = "realtime",
+    warp_shape: str = "piecewise",
+    precision: str = "auto",
+    budget: Budget | str | None = None,
+    speakers: AnyPath | None = None,
+    group_weights: Mapping[str, float] | None = None,
+    tier: str | None = None,
+    label_map: AnyPath | Mapping[str, str] | None = None,
+    effort: float = 1.0,
+    seed: int = 0,
+    jobs: int = -1,
+) -> TrainedSpeech:
+    """Train on a folder or manifest of labelled audio. Pass the result to `export`.
+
+    The arguments are the options of `edgecombo export`. `budget` is a `Budget`, or a device's
+    name or TOML file. If nothing fits it, `BudgetError` is raised before any training.
+    """
+    options = Options(
+        budget=find_device(budget).budget if isinstance(budget, str) else budget or Budget(),
+        members=(members,) if isinstance(members, str) else tuple(members or ()) or None,
+        combiner=combiner,
+        precision=precision,
+        seed=seed,
+        jobs=jobs,
+        group_weights=dict(group_weights or {}),
+        vtln=vtln,
+        warp_shape=warp_shape,
+        effort=effort,
+    )
+    check_options(options)
+    corpus = read_corpus(Path(data), tier=tier, label_map=label_map, speakers=speakers)
+    return train_on(corpus, options)
+
+
+def check_options(options: Options) -> None:
+    check_kinds(options.members or ())
+    check_combiner(options.combiner or "ahp")
+    choices = {"vtln": VTLN_MODES, "warp_shape": WARP_SHAPES, "precision": PRECISIONS}
+    for name, known in choices.items():
+        if (given := getattr(options, name)) not in known:
+            raise InputError(f"{name} is one of {', '.join(known)}, not {given!r}")
+    if not EFFORTS[0] <= options.effort <= EFFORTS[1]:
+        raise InputError(f"the effort lies between {EFFORTS[0]} and {EFFORTS[1]}")
+
+
+def prepare(corpus: Corpus, options: Options) -> tuple[Learner, Split, OfflineWarps]:
+    """The plan, the split, and the off-line warps of the speakers that members train on."""
+    recordings = corpus.recordings
+    check_group_weights(options.group_weights, filter(None, (r.group for r in recordings)))
+    inventory = Inventory.of(recordings)
+    seconds = sum(s.end_s - s.start_s for recording in recordings for s in recording.segments)
+    if seconds < LEAST_LABELLED_SECONDS:
+        raise InputError(f"only {seconds:.2f} s of the audio is labelled: too little to learn from")
+    plan = choose_plan(inventory, int(seconds * HOPS_A_SECOND), options)
+    split = split_utterances(read_utterances(recordings, inventory), options.seed)
+    offline = OfflineWarps(split.training, inventory.classes, options.warp_shape)
+    return (
+        Learner(plan, Material(split.training, inventory, offline.warps), options),
+        split,
+        offline,
+    )
+
+
+def train_on(corpus: Corpus, options: Options) -> TrainedSpeech:
+    learner, split, offline = prepare(corpus, options)
+    warps = {**offline.of_new_speakers(split.held), **offline.warps}
+    whole = Material(split.training + split.held, learner.material.inventory, warps)
+    judge = Judge(split.held, whole)
+    trained = train_ensemble(learner, judge, whole)
+    choice = judge.choose(trained)
+    trained = choice.model
+    if options.combiner not in COMMITTEES:
+        learner.refit(trained.members, trained.features, whole)
+    # A copy, so that nothing computed from the earlier weights is kept.
+    trained = replace(trained)
+    return replace(trained, summary=summarise(trained, choice, split.description, corpus.notes))
+
+
+def train_ensemble(learner: Learner, judge: Judge, whole: Material) -> TrainedSpeech:
+    options = learner.options
+    tracker = None if options.vtln == "off" else learner.tracker_learner()
+    features = Features(learner.plan.ages, tracker and tracker.tracker(), options.vtln == "concat")
+    features, scout = learner.with_scout(features)
+    if options.combiner in COMMITTEES:
+        committee = learner.committee(features, str(options.combiner))
+        members, fusion = committee.members, committee.fusion("sum")
+    else:
+        members = learner.members(features)
+        fusion = judge.fusion(members, features, options)
+    return TrainedSpeech(members, fusion, features, whole, options, False, tracker, scout)

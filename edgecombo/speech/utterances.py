@@ -1,0 +1,148 @@
+"""A corpus as compact features: a byte for each channel of each 10 ms frame."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+
+from edgecombo.data.corpus import SILENCE_NAMES, Recording
+from edgecombo.report.terminal import progress
+from edgecombo_export.graph import Graph
+from edgecombo_export.speech.features import LOOK_AHEAD_HOPS
+from edgecombo_export.speech.frontend import CHANNELS, HOP, SAMPLE_RATE, add_front_end
+from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.engines import Engine, open_engine
+from edgecombo_runtime.errors import InputError
+
+UNLABELLED = -1
+HOPS_A_SECOND = SAMPLE_RATE // HOP
+PACKING_STEP = 0.1
+MAX_LABELS = 2000
+# Longer recordings are cut, so that each piece is augmented, shuffled and held out by itself.
+MAX_UTTERANCE_HOPS = 1000
+# Unlabelled audio this far below the labelled sounds is taken to be background.
+QUIET_DB = 25
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """The classes that members learn: the labels and, if none means silence, one for that."""
+
+    labels: list[str]
+
+    @classmethod
+    def of(cls, recordings: Sequence[Recording]) -> "Inventory":
+        labels = sorted({s.label for recording in recordings for s in recording.segments})
+        if len(labels) < 2 or all(map(is_silence, labels)):
+            raise InputError(f"the corpus has only {', '.join(labels)}: it needs more sounds")
+        if len(labels) > MAX_LABELS:
+            raise InputError(
+                f"the corpus has {len(labels):,} labels, and the limit is {MAX_LABELS:,}: "
+                "are these words or sentences, and not sounds?"
+            )
+        return cls(labels)
+
+    @property
+    def silence_labels(self) -> list[str]:
+        return list(filter(is_silence, self.labels))
+
+    @property
+    def classes(self) -> int:
+        return len(self.labels) + (not self.silence_labels)
+
+    @property
+    def background(self) -> int:
+        """The class of silence and noise."""
+        known = [self.labels.index(label) for label in self.silence_labels]
+        return max(known, key=lambda i: self.labels[i].lower() == "sil", default=len(self.labels))
+
+
+@dataclass(frozen=True)
+class Utterance:
+    """`packed` has LOOK_AHEAD_HOPS more rows than `truth`: the audio after it, or a flush.
+
+    `sounding` marks the frames of labelled sounds, and `power` is their mean over all channels.
+    """
+
+    packed: Array
+    truth: Array
+    sounding: Array
+    power: float
+    recording: Recording
+
+    @property
+    def fine(self) -> Array:
+        return np.multiply(self.packed, PACKING_STEP, dtype=np.float32)
+
+    @property
+    def speaker(self) -> str | None:
+        return self.recording.speaker
+
+
+def is_silence(label: str) -> bool:
+    return label.lower() in SILENCE_NAMES
+
+
+def segment_frames(recording: Recording, frames: int) -> Iterator[tuple[slice, str]]:
+    """The frames whose middles lie in each segment. A shorter segment gets its nearest frame."""
+    for start_s, end_s, label in recording.segments:
+        start, end = (int(time * HOPS_A_SECOND + 0.499) for time in (start_s, end_s))
+        start = min(start, frames - 1)
+        yield slice(start, min(max(end, start + 1), frames)), label
+
+
+def frame_truth(recording: Recording, frames: int, index_of: Mapping[str, int]) -> Array:
+    truth = np.full(frames, UNLABELLED, np.int16)
+    for span, label in segment_frames(recording, frames):
+        truth[span] = index_of[label]
+    return truth
+
+
+def fine_bank(samples: Array) -> Array:
+    """The device's own front end on a whole clip, with the hops that a flush adds."""
+    hops = np.pad(samples, (0, -len(samples) % HOP + LOOK_AHEAD_HOPS * HOP)).reshape(-1, HOP)
+    engine = _front_end()
+    state, rows = np.zeros(engine.inputs["state_audio"].shape, np.float32), []
+    for start in range(0, len(hops), 256):
+        state, fine = engine.run({"audio": hops[start : start + 256], "state_audio": state})
+        rows.append(fine)
+    return np.concatenate(rows)
+
+
+def read_utterances(recordings: Sequence[Recording], inventory: Inventory) -> list[Utterance]:
+    utterances: list[Utterance] = []
+    with progress("Reading audio", len(recordings)) as advance:
+        for recording in recordings:
+            utterances += _utterances(recording, inventory)
+            advance()
+    return utterances
+
+
+def _utterances(recording: Recording, inventory: Inventory) -> Iterator[Utterance]:
+    fine = fine_bank(recording.read(SAMPLE_RATE))
+    frames = len(fine) - LOOK_AHEAD_HOPS
+    truth = frame_truth(recording, frames, {label: i for i, label in enumerate(inventory.labels)})
+    silent = [UNLABELLED, *map(inventory.labels.index, inventory.silence_labels)]
+    sounding = ~np.isin(truth, silent)
+    # A window is centred on the hop before its newest.
+    powers = np.exp(fine[1 : frames + 1]).sum(axis=1)
+    power = float(powers[sounding].mean() if sounding.any() else powers.mean())
+    labelled = truth != UNLABELLED
+    if sounding.any():
+        quiet = powers < np.median(powers[sounding]) * 10 ** (-QUIET_DB / 10)
+        truth[quiet & ~labelled] = inventory.background
+    packed = np.clip(np.rint(fine / PACKING_STEP), 0, 255).astype(np.uint8)
+    pieces = -(-frames // MAX_UTTERANCE_HOPS)
+    for start, end in pairwise(np.linspace(0, frames, pieces + 1).astype(int)):
+        if labelled[start:end].any():
+            rows = packed[start : end + LOOK_AHEAD_HOPS].copy()
+            yield Utterance(rows, truth[start:end], sounding[start:end], power, recording)
+
+
+@cache
+def _front_end() -> Engine:
+    graph = Graph()
+    graph.output("fine", add_front_end(graph.input("audio", ["hops", HOP])), ["hops", CHANNELS])
+    return open_engine(graph.to_bytes())
