@@ -50,7 +50,7 @@ def execute(arguments: argparse.Namespace) -> int:
 
         with demo_corpus(options) as (data, options):
             outcome = _export(data, output, options, arguments)
-        try_out(output, outcome)
+        try_out(output, outcome, options.seed)
     else:
         outcome = _export(arguments.data, output, options, arguments)
     deliver(outcome, arguments)
