@@ -112,6 +112,8 @@ def _text_line(cells: Iterable[str]) -> str:
 
 def _csv_line(cells: Iterable[Any]) -> str:
     line = io.StringIO()
-    guarded = (for_spreadsheet(cell) if isinstance(cell, str) else cell for cell in cells)
+    guarded = (
+        for_spreadsheet(for_terminal(cell)) if isinstance(cell, str) else cell for cell in cells
+    )
     csv.writer(line).writerow(guarded)
     return line.getvalue()[:-2] + "\n"

@@ -15,6 +15,7 @@ from edgecombo_runtime.speech.alignment import align_frames, check_size
 from edgecombo_runtime.speech.segments import FRAMES_PER_S, SHORTEST_FRAMES
 from edgecombo_runtime.speech.sounds import Sounds
 from edgecombo_runtime.speech.stream import Frames
+from edgecombo_runtime.speech.trellis import LEAST_PROBABILITY
 
 if TYPE_CHECKING:
     from edgecombo_runtime.speech.model import SpeechModel
@@ -128,7 +129,11 @@ def _pooled(sounds: Sounds, frames: Frames) -> Array:
     active = activity > 0.5
     if active.sum() < max(min(SHORTEST_FRAMES, len(active) / 4), 1):
         return np.zeros(len(sounds.labels))
-    pooled: Array = evidence[active].sum(axis=0, dtype=np.float64)
+    # A geometric mean, in which a frame counts by how sure it is: the edges of a sound say little.
+    evidence = evidence[active].astype(np.float64)
+    weights = evidence.max(axis=1) ** 2
+    shares = evidence / evidence.sum(axis=1, keepdims=True)
+    pooled: Array = np.exp(weights @ np.log(shares + LEAST_PROBABILITY) / weights.sum())
     return pooled / pooled.sum()
 
 

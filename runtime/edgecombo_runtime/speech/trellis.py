@@ -45,16 +45,18 @@ class Trellis:
         # unit is a running maximum. `lag` frames at a time depend only on earlier ones.
         sums = np.cumsum(scores, axis=0, dtype=np.float64)
         best = np.concatenate([self._staying, sums])
-        enter, running_maximum = self._enter, np.maximum.accumulate
-        for at in range(0, count, lag):
-            summed = sums[at : at + lag]
-            rows = best[at + lag : at + lag + len(summed) + 1]
-            np.subtract(enter(best[at + 1 : at + 1 + len(summed)] + summed), summed, rows[1:])
-            running_maximum(rows, 0, None, rows)
+        rows, enter, maximum = list(best), self._enter, np.maximum
+        for first in range(0, count, lag):
+            end = min(first + lag, count)
+            summed = sums[first:end]
+            entries = enter(best[first + 1 : end + 1] + summed)
+            np.subtract(entries, summed, best[first + lag + 1 : end + lag + 1])
+            for row in range(first + lag, end + lag):  # quicker than `accumulate` on so few rows
+                maximum(rows[row], rows[row + 1], out=rows[row + 1])
         entry_frames = self.frames + 1 - lag + np.arange(count)
         starts = (best[1 : count + 1] > best[:count]) * entry_frames[:, None]
         np.maximum(starts[0], self._starts, out=starts[0])
-        running_maximum(starts, 0, None, starts)
+        np.maximum.accumulate(starts, axis=0, out=starts)
         self.frames += count
         self._staying, self._starts = best[count:] + sums[-1], starts[-1].copy()
         return best[1 : count + 1] + sums, starts
