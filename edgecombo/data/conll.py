@@ -26,7 +26,7 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class ConllFile:
-    """`columns` are CoNLL-U's field names, or else "1", "2" and so on. `lines` is the whole file."""
+    """`columns` are CoNLL-U's field names, or else "1", "2" and so on."""
 
     path: Path
     lines: list[str]
@@ -89,13 +89,13 @@ def read_conll(path: Path, lines: list[str] | None = None) -> ConllFile:
 
 
 def _cells(line: str) -> list[str]:
-    """Between tabs if there are any, so that a word may hold a space; else between spaces."""
-    if not line.strip():
+    """Between runs of tabs if there are any, so that a word may hold a space; else of spaces."""
+    # Files that were joined keep their byte order marks.
+    line = line.strip(" \t\ufeff")
+    if not line or line.isspace():
         return []
-    line = line.strip(" \t")
-    if "\t" in line:
-        return [cell.strip(" ") for cell in line.split("\t")]
-    return list(filter(None, line.split(" ")))
+    cells = [cell.strip(" ") for cell in line.split("\t")] if "\t" in line else line.split(" ")
+    return list(filter(None, cells))
 
 
 def _error(path: Path, row: Row, cause: str) -> InputError:
@@ -132,9 +132,6 @@ def _columns(path: Path, rows: list[Row], width: int, notes: list[str]) -> Itera
     marks = 0
     for row in rows:
         cells = row.cells
-        if len(cells) > width:
-            # Columns lined up with several tabs.
-            cells[:] = filter(None, cells)
         is_mark = bool(cells) and (
             cells[0] == "-DOCSTART-" or (not sentence and _is_comment(cells, width))
         )
@@ -145,8 +142,6 @@ def _columns(path: Path, rows: list[Row], width: int, notes: list[str]) -> Itera
             sentence = []
         elif len(cells) != width:
             raise _error(path, row, f"{len(cells)} columns, but most lines have {width}")
-        elif not all(cells):
-            raise _error(path, row, f"column {cells.index('') + 1} is empty")
         else:
             sentence.append(row)
     if sentence:

@@ -32,7 +32,7 @@ Form = tuple[int, int, int]
 def learn_brill(
     corpus: Corpus, item_weights: Array | None = None, rng: np.random.Generator | None = None
 ) -> Brill:
-    """With `rng`, the rules take a random share of the forms, so that a committee's members differ."""
+    """With `rng`, rules take a random share of the forms, so that a committee's members differ."""
     min_gain = MIN_GAIN if item_weights is None else MIN_WEIGHTED_GAIN
     if item_weights is None:
         corpus, item_weights = _without_copies(corpus)
@@ -67,7 +67,7 @@ def learn_brill(
 def brill_tags(tagger: Brill, corpus: Corpus) -> Array:
     """Each token's label index."""
     is_token = np.isin(np.arange(len(corpus.atoms) - 2 * REACH), corpus.positions)
-    return joined([tagger]).tags(corpus.atoms, is_token)[corpus.positions, 0]
+    return np.asarray(joined([tagger]).tags(corpus.atoms, is_token)[corpus.positions, 0])
 
 
 def without_rare_words(tagger: Brill, corpus: Corpus) -> Brill:
@@ -175,8 +175,9 @@ class _Learner:
             self._tags[column + self._offsets_a],
             self._tags[column + self._offsets_b],
         )
-        conditions = sum(
-            part * factor for part, factor in zip(parts, self._multipliers, strict=False)
+        # Random multipliers make one int64 of a condition's parts, and of its form.
+        conditions = (np.stack(np.broadcast_arrays(*parts)) * self._multipliers[:-1, None]).sum(
+            axis=0
         )
         self._is_wrong[places] = wrong = self._tags[places] != self._truth[places]
         self._right.assign(places, conditions)

@@ -10,7 +10,7 @@ from edgecombo_export.sequence.parser import Patterns
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.sequence.chart import Phrase, best_phrases
 from edgecombo_runtime.sequence.features import REACH
-from edgecombo_runtime.sequence.patterns import Grammar, most_specific
+from edgecombo_runtime.sequence.patterns import Grammar, PatternTrees
 
 
 def true_phrases(corpus: Corpus) -> tuple[Array, Array]:
@@ -40,7 +40,8 @@ class Candidates:
 
     def scores(self, member: Patterns) -> Array:
         """(spans, 2), as the combiners take them."""
-        chances = member.probabilities[most_specific(member.ids, member.questions, self.answers)]
+        trees = PatternTrees(member.ids, member.questions, np.zeros(1, int))
+        chances = member.probabilities[trees.most_specific(self.answers)[0]]
         return np.stack([1 - chances, chances], axis=1)
 
     def parse(self, scores: Array) -> list[Phrase]:

@@ -134,8 +134,8 @@ def _add_held_out(outcome: Outcome, trial: Trained, held_out: Corpus, options: O
     outcome.tables.append(replace(scores.table(), title="Held out"))
     tuned = len(names := options.members or ()) > 1 or names[0] in GREEDY
     outcome.notes.append(
-        f"Held-out {scores.metric} {scores.headline:.2%}, on {_extent(held_out)} that a first model "
-        f"did not train on{', but that chose its weights' if tuned else ''}. "
+        f"Held-out {scores.metric} {scores.headline:.2%}, on {_extent(held_out)} that a first "
+        f"model did not train on{', but that chose its weights' if tuned else ''}. "
         "The file is then trained on all the data."
     )
     if isinstance(trial, Tagger):

@@ -86,12 +86,12 @@ def plan_crfs(
     columns, items = len(corpus.layout.columns), len(corpus.truth)
     source = TokenInput(compile_terms(crf_templates(columns), columns), np.ones(1, np.uint8))
     recipe = Recipe(
-        epochs=int(np.clip(20 * (20_000 / items) ** 0.3, 4, 40)),
+        epochs=int(np.clip(16 * (20_000 / items) ** 0.2, 4, 40)),
         batch_items=256 if items < 100_000 else 512,
-        rate=0.08,
-        dropout=0.15,
-        margin=4.0,
-        decay=0.02,
+        rate=0.15,
+        dropout=0.1,
+        margin=3.0,
+        decay=0.01,
     )
     setup = CrfSetup(source, _state_table(corpus), recipe)
     bare = price(placeholder(setup), budget)

@@ -17,7 +17,7 @@ from edgecombo.report.terminal import progress
 from edgecombo.sequence.corpus import Corpus
 from edgecombo.sequence.crfsetup import CrfSetup
 from edgecombo_export.fusion import FLOOR
-from edgecombo_export.sequence.tagger import Blend
+from edgecombo_export.sequence.tagger import Blend, Member
 from edgecombo_runtime.arrays import Array
 
 # No item counts for more than this many typical ones: steeper weights overfit.
@@ -95,7 +95,8 @@ def train_greedy(
     steps: Sequence[float] | None = None,
 ) -> GreedyBlend:
     """Find each step by a line search on `held_out`, or repeat the `steps` of an earlier run."""
-    members, taken = [], []
+    members: list[Member] = []
+    taken: list[float] = []
     on_train = on_held = item_weights = None
     with progress("Training CRFs", len(steps) if steps else stages) as advance:
         for stage in range(len(steps) if steps else stages):

@@ -10,9 +10,15 @@ import numpy as np
 
 from edgecombo_export.sequence.parser import LEVELS, Patterns
 from edgecombo_runtime.arrays import Array
-from edgecombo_runtime.sequence.patterns import NO_QUESTION, OTHERWISE, ROOT, Grammar, mix
+from edgecombo_runtime.sequence.patterns import (
+    MAX_DEPTH,
+    NO_QUESTION,
+    OTHERWISE,
+    ROOT,
+    Grammar,
+    mix,
+)
 
-MAX_DEPTH = 12
 MAX_PHRASE_TOKENS = 60
 COUNTED_TAGS = 10
 # A pattern's probability starts from its parent's, counted as this many spans.

@@ -1,7 +1,7 @@
 """Choosing the token features and weights that a size budget has room for.
 
-A pilot CRF is trained on every feature. Its weights are ranked by how much they move the scores of
-the training tokens, and the CRFs that ship are trained afresh on the head of that ranking.
+A pilot CRF is trained on every feature. The CRFs that ship are then trained afresh, on as many of
+its largest weights as there is room for.
 """
 
 from dataclasses import replace
@@ -19,7 +19,6 @@ MAX_PILOT_WEIGHTS = 30_000_000
 # A feature is lost if a better one has its slot, so most slots stay empty.
 SLOTS_PER_FEATURE = 16
 SMALLEST_USEFUL_WEIGHT = 0.02
-POWER = 0.5
 
 
 def indicator_matrix(rows: Array, known: int) -> Any:
@@ -52,7 +51,7 @@ def select_weights(
     pilot = np.abs(train_crf(features, lengths, truth, states, quick, seed).first)
 
     row, state = np.nonzero(pilot >= min(SMALLEST_USEFUL_WEIGHT, pilot.max()))
-    ranking = np.argsort(-pilot[row, state] * counts[common][row] ** POWER, kind="stable")
+    ranking = np.argsort(-pilot[row, state], kind="stable")
     row, state = row[ranking], state[ranking]
     opens_row = np.zeros(len(row), bool)
     opens_row[np.unique(row, return_index=True)[1]] = True

@@ -140,9 +140,8 @@ def _tags(file: ConllFile, target: str) -> list[list[str]]:
         if not _is_filled(file, target):
             raise InputError(f"{file.path} has no {target.upper()} tags: choose one with --label")
         # In other fields an underscore is a value, such as "no features".
-        missing = {"", "_"} if target in ("upos", "deprel") else {""}
         for row in (row for rows in file.sentences for row in rows):
-            if row.cells[index] in missing:
+            if row.cells[index] == "_" and target in ("upos", "deprel"):
                 raise file.error(row, f"{row.cells[1][:40]!r} has no {target.upper()} tag")
     return list(map(_composed, file.column(index)))
 

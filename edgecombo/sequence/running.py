@@ -42,11 +42,12 @@ def _is_conll(path: Path, lines: list[str], columns: int) -> bool:
     filled = [width for width in widths if width]
     if not filled or filled.count(max(set(filled), key=filled.count)) < 0.9 * len(filled):
         return False
-    if columns > 1:
-        # Plain text for such a model has a slash in every token.
-        return not all("/" in word for line in head for word in line.split())
     grouped = 0 in widths and len(filled) > widths.count(0) + 1
-    return grouped or "\t" in head[0] or (filled[0] == 1 and len(filled) > 1)
+    if columns == 1:
+        return grouped or "\t" in head[0] or (filled[0] == 1 and len(filled) > 1)
+    # Plain text for such a model has a slash in every token.
+    slashed = all("/" in word for line in head for word in line.split())
+    return not slashed and (grouped or "\t" in head[0] or filled[0] <= columns + 1)
 
 
 def _tagged_conll(model: Any, file: ConllFile, probabilities: bool) -> str:

@@ -66,9 +66,8 @@ class Tagger:
         found = np.concatenate(model.predict_proba_many(sample.inputs))
         differs = ~(np.abs(found - self.probabilities(sample)).max(axis=1) <= FLOAT_TOLERANCE)
         if differs.sum() > np.ceil(NEAR_TIES * len(differs)) * _has_ties(self.root):
-            raise ExportError(
-                f"the file differs from the trained tagger on {differs.sum()} of {len(differs)} items"
-            )
+            count = f"{differs.sum()} of {len(differs)}"
+            raise ExportError(f"the file differs from the trained tagger on {count} items")
 
 
 def member_probabilities(member: Member, setup: CrfSetup | None, corpus: Corpus) -> Array:

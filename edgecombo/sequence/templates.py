@@ -12,7 +12,7 @@ from zlib import crc32
 import numpy as np
 
 from edgecombo_runtime.arrays import Array
-from edgecombo_runtime.sequence.features import ATOMS, MAX_MULTIPLIER, SUFFIX
+from edgecombo_runtime.sequence.features import ATOMS, MAX_MULTIPLIER
 
 
 def _listed(text: str) -> list[str]:
@@ -22,15 +22,14 @@ def _listed(text: str) -> list[str]:
 _INNER_LETTERS = [
     " ".join(f"last{place}" for place in range(start, start + size)) + f"=inner{size}"
     for size in (2, 3)
-    for start in range(2, SUFFIX + 2 - size)
+    for start in range(2, 8 - size)
 ]
 _CRF_WORDS = _INNER_LETTERS + _listed(
-    """word, shape, length, word shape, shape suffix1, shape suffix2,
+    """word, shape, length, shape suffix1, shape suffix2,
     suffix1, suffix2, suffix3, suffix4, suffix5, suffix6,
-    prefix1, prefix2, prefix3, prefix4, prefix5, prefix6,
-    word@-2, word@-1, word@1, word@2, word@-1 word, word word@1,
-    shape@-1, shape@1, shape@-1 shape, shape shape@1,
-    suffix1@-1, suffix1@1, suffix2@-1, suffix2@1, suffix3@-1, suffix3@1,
+    prefix2, prefix3, prefix4, prefix5, prefix6,
+    word@-1, word@1, word@-1 word, word word@1, shape@-1 shape, shape shape@1,
+    suffix1@-1, suffix1@1, suffix2@-1, suffix2@1,
     suffix1 suffix1@1, suffix2 suffix2@1, word@-1 suffix2, suffix2 word@1"""
 )
 # Beside a column such as a part of speech, a word's letters add little.
@@ -46,7 +45,8 @@ _CRF_COLUMN = _listed(
 _BRILL_CONTEXT = _listed("one, word, word@-1, word@1, word@-1 word, word word@1, shape")
 _BRILL_SPELLING = _listed(
     """shape@1, shape@-1 shape, shape suffix1, shape suffix2, length,
-    suffix1, suffix2, suffix3, suffix4, suffix5, suffix6, prefix1, prefix2, prefix3, prefix4, prefix5,
+    suffix1, suffix2, suffix3, suffix4, suffix5, suffix6,
+    prefix1, prefix2, prefix3, prefix4, prefix5,
     last2 last3, last3 last4, last2 last3 last4, last3 last4 last5, last4 last5 last6,
     suffix1@-1, suffix1@1, suffix2@-1, suffix2@1,
     suffix1 suffix1@1, suffix2 suffix1@1, word@-1 suffix1, suffix1 word@1"""

@@ -124,7 +124,7 @@ def add_chains(
     moves = moves.op("Concat", moves.op("Transpose", perm=[0, 2, 1]), axis=0)
     start = graph.op("Expand", boundary, both_ways.op("Shape", start=1))
     _, messages = graph.multi_op("Scan", 2, start, both_ways, body=_step(moves), num_scan_inputs=1)
-    forward, backward = graph.multi_op("Split", 2, messages, axis=1)
+    forward, backward = graph.multi_op("Split", 2, messages, [members, members], axis=1)
     beliefs = (forward * evidence * _reversed(backward)).op("Transpose", perm=[2, 0, 1, 3])
     # The boundary goes to the first label, so that no row is all zeros.
     owners = np.append(label_of_state, 0).astype(np.int32)

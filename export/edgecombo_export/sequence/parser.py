@@ -15,7 +15,7 @@ LEVELS = 256
 
 @dataclass(frozen=True)
 class Patterns:
-    """One parser, as `most_specific` reads it. `levels` is each pattern's probability, a byte."""
+    """One parser, as `PatternTrees` reads it. `levels` is each pattern's probability, a byte."""
 
     ids: Array
     questions: Array

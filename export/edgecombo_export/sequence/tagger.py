@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -56,6 +56,8 @@ class Blend:
 
 Member = CrfWeights | Brill | Blend
 Leaf = TypeVar("Leaf", CrfWeights, Brill)
+# For each kind of leaf: its probabilities as (items, leaves, labels), and the leaves' ids.
+Outputs = dict[type, tuple[Value, list[int]]]
 
 
 def leaves(member: Member, kind: type[Leaf]) -> Iterator[Leaf]:
@@ -97,8 +99,7 @@ def tagger_graph(
     """Its output is "probabilities" (sequences, steps, labels), valid where "present" is true."""
     graph, labels = Graph(), int(label_of_state.max()) + 1
     present = graph.input("present", ["sequences", "steps"], bool)
-    # Each kind's probabilities as (items, leaves, labels), and the ids of its leaves.
-    outputs: dict[type, tuple[Value, list[int]]] = {}
+    outputs: Outputs = {}
     if crfs := list(leaves(root, CrfWeights)):
         assert source is not None
         with graph.stage("members"):
@@ -153,10 +154,9 @@ def _add_votes(graph: Graph, brills: Sequence[Brill], labels: int) -> Value:
     return said * (1 - BRILL_DOUBT) + BRILL_DOUBT / labels
 
 
-def _side_by_side(members: Sequence[Member], outputs: Any, labels: int) -> Value:
+def _side_by_side(members: Sequence[Member], outputs: Outputs, labels: int) -> Value:
     """The members' probabilities as (items, members, labels)."""
     if len({type(member) for member in members}) == 1 and not isinstance(members[0], Blend):
-        value: Value
         value, ids = outputs[type(members[0])]
         places = [ids.index(id(member)) for member in members]
         return value if len(places) == len(ids) else value.op("Gather", places, axis=1)

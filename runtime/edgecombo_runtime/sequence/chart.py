@@ -8,8 +8,8 @@ import numpy as np
 
 from edgecombo_runtime.arrays import Array
 
-# A phrase adds its probability less this to a parse. F1 is best served by about half of itself.
-THRESHOLD = 0.42
+# A phrase adds its probability less this to a parse. F1 is highest a little below one half.
+THRESHOLD = 0.45
 
 
 class Phrase(NamedTuple):

@@ -5,11 +5,12 @@ its first and last letters. A feature is a conjunction of atoms from a window of
 32-bit *key* is their sum under random multipliers. So all features are one matrix product.
 """
 
-import re
 import struct
-import unicodedata
+from codecs import utf_32_le_encode
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import groupby
+from unicodedata import category, normalize
 from zlib import crc32
 
 import numpy as np
@@ -20,7 +21,7 @@ from edgecombo_runtime.errors import InputError
 Token = str | tuple[str, ...]
 
 REACH = 2
-PREFIX, SUFFIX = 6, 8
+PREFIX, SUFFIX = 6, 6
 ATOMS = (
     "one",
     "word",
@@ -32,10 +33,10 @@ ATOMS = (
 # A sum of 16 products of an atom and a multiplier is exact in float64, so on every machine alike.
 ATOM_MASK = 2**23 - 1
 MAX_MULTIPLIER = 2**26
+LONG_WORD = 12
 CACHED_TOKENS = 30_000
 
-_HEAD = struct.Struct("<4I")
-_RUNS = re.compile(r"(.)\1+", re.DOTALL)
+_pack_head = struct.Struct("<4I").pack
 _KINDS = {"Lu": "A", "Lt": "A", "Ll": "a", "Lo": "x", "Lm": "x", "Mn": "", "Mc": "", "Nd": "0"}
 
 
@@ -45,31 +46,52 @@ def atom(text: str) -> int:
 
 def shape(word: str) -> str:
     """Runs of capitals, small letters, uncased letters and digits: "McKay-2b" is "AaAa-0a"."""
-    if word.isalpha():
-        if word.islower():
-            return "a"
-        if word[0].isupper() and word[1:].islower():
-            return "Aa"
-    kinds = "".join([_KINDS.get(unicodedata.category(letter), letter) for letter in word])
-    return _RUNS.sub(lambda run: run[1], kinds)
+    if word.isalpha() and word[0].isupper() and word[1:].islower():
+        return "Aa"
+    kinds = [_KINDS.get(category(letter), letter) for letter in word]
+    return "".join([kind for kind, _ in groupby(filter(None, kinds))])
 
 
-@lru_cache(CACHED_TOKENS)
-def _record(token: Token) -> bytes:
-    """A token's atoms as uint32, in the order of `ATOMS` and then one for each further column."""
-    if not isinstance(token, str):
-        columns = [_column(value) for value in token[1:]]
-        return _record(token[0]) + b"".join(columns)
-    word = unicodedata.normalize("NFC", token)
-    lower = word.lower()
-    letters = lower[:PREFIX].ljust(PREFIX) + lower[-SUFFIX:].rjust(SUFFIX)
-    head = _HEAD.pack(1, atom(lower), atom(shape(word)), min(len(word), 12))
-    return head + letters.encode("utf-32-le", "surrogatepass")
+_PLAIN_SHAPE = atom(shape("word"))
+
+
+class _Records(dict[Token, bytes]):
+    """Tokens' atoms as uint32, in the order of `ATOMS` and then one for each further column.
+
+    Recent tokens are kept. This is a dict because a hit costs a third of one in an `lru_cache`.
+    """
+
+    def __init__(self, columns: int) -> None:
+        self._columns = columns
+        self.blank = b"\x01" + bytes(4 * (len(ATOMS) + columns - 1) - 1)
+
+    def __missing__(self, token: Token) -> bytes:
+        if len(self) >= CACHED_TOKENS:
+            self.clear()
+        if self._columns == 1 and isinstance(token, str):
+            word, further = token, b""
+        elif isinstance(token, tuple) and len(token) == self._columns:
+            word, further = token[0], b"".join(map(_column_record, token[1:]))
+        else:
+            raise TypeError
+        word = normalize("NFC", word)
+        lower, length = word.lower(), len(word)
+        kind = _PLAIN_SHAPE if word.islower() and word.isalpha() else atom(shape(word))
+        if length >= PREFIX:
+            letters = lower[:PREFIX] + lower[-SUFFIX:]
+        else:
+            letters = lower[:PREFIX].ljust(PREFIX) + lower[-SUFFIX:].rjust(SUFFIX)
+        head = _pack_head(1, atom(lower), kind, length if length < LONG_WORD else LONG_WORD)
+        self[token] = record = head + utf_32_le_encode(letters, "surrogatepass")[0] + further
+        return record
+
+
+records_for = cache(_Records)
 
 
 @lru_cache(1000)
-def _column(value: str) -> bytes:
-    return atom(unicodedata.normalize("NFC", value)).to_bytes(4, "little")
+def _column_record(value: str) -> bytes:
+    return atom(normalize("NFC", value)).to_bytes(4, "little")
 
 
 def atoms_of(sentences: Sequence[Sequence[Token]], columns: int, length: int = 0) -> Array:
@@ -78,22 +100,19 @@ def atoms_of(sentences: Sequence[Sequence[Token]], columns: int, length: int = 0
     Given a `length`, sentences are filled up to it with blank rows, and `REACH` more end the
     array, so that its keys form a grid of (sentences, length + REACH).
     """
-    width = len(ATOMS) + columns - 1
-    blank = b"\x01" + bytes(4 * width - 1)
-    records = [blank] * REACH
+    records = records_for(columns)
+    blank, record_of = records.blank, records.__getitem__
+    rows = [blank * REACH]
     try:
         for sentence in sentences:
-            records += map(_record, sentence)
-            records += [blank] * (REACH + max(length - len(sentence), 0))
-        if length:
-            records += [blank] * REACH
-        uniform = len(set(map(len, records))) == 1
-    except (TypeError, IndexError):
-        uniform = False
-    if not uniform:
+            rows += map(record_of, sentence)
+            rows.append(blank * (REACH + (length and length - len(sentence))))
+    except TypeError:
         expected = "a string" if columns == 1 else f"a tuple of {columns} strings, the word first"
-        raise InputError(f"for this model, each token must be {expected}")
-    return np.frombuffer(b"".join(records), "<u4").reshape(-1, width)
+        raise InputError(f"for this model, each token must be {expected}") from None
+    if length:
+        rows.append(rows[0])
+    return np.frombuffer(b"".join(rows), "<u4").reshape(-1, len(blank) // 4)
 
 
 def token_positions(lengths: Array) -> Array:

@@ -43,6 +43,7 @@ class TaggerModel(Model):
         self._names = np.array(self.labels, object)
         self._moves = tensors.get("moves")
         self._templates = self._rules = self._parser = None
+        self._block_items = CRF_BLOCK
         if "rows" in engine.inputs:
             self._templates = Templates(tensors["terms"])
             checks = np.zeros(int(tensors["slots"]), np.uint8)
@@ -50,9 +51,10 @@ class TaggerModel(Model):
             self._table = KeyTable(checks)
         if "votes" in engine.inputs:
             self._rules = BrillTaggers.from_tensors(tensors)
+            self._block_items = RULE_BLOCK
         if "patterns" in engine.inputs:
             self._parser = PhraseParser(engine, tensors, len(self.columns), metadata["nested"])
-        self._block_items = RULE_BLOCK if self._rules or self._parser else CRF_BLOCK
+            self._block_items = self._parser.block_tokens
 
     @property
     def is_parser(self) -> bool:

@@ -9,7 +9,7 @@ from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.engines import Engine
 from edgecombo_runtime.sequence.chart import Phrase, best_phrases
 from edgecombo_runtime.sequence.features import REACH, Token, atoms_of
-from edgecombo_runtime.sequence.patterns import Grammar, most_specific
+from edgecombo_runtime.sequence.patterns import Grammar, PatternTrees
 
 
 def by_sentence(phrases: Sequence[Phrase], lengths: Sequence[int]) -> list[list[Phrase]]:
@@ -31,9 +31,9 @@ class PhraseParser:
         self._engine = engine
         self._columns = columns
         self._grammar = Grammar._make(tensors[name] for name in Grammar._fields)
-        starts = tensors["pattern_starts"]
-        ids, questions = (np.split(tensors[name], starts[1:]) for name in ("ids", "questions"))
-        self._members = list(zip(starts, ids, questions, strict=True))
+        self._trees = PatternTrees(tensors["ids"], tensors["questions"], tensors["pattern_starts"])
+        # Every member matches every span at once, so a committee takes fewer tokens at a time.
+        self.block_tokens = max(16_000 // len(tensors["pattern_starts"]), 400)
 
     def parse(self, sentences: Sequence[Sequence[Token]]) -> list[list[Phrase]]:
         atoms = atoms_of(sentences, self._columns)
@@ -41,9 +41,7 @@ class PhraseParser:
         if not len(firsts):
             return [[] for _ in sentences]
         answers = self._grammar.describe(atoms, firsts, lasts)
-        matched = [
-            start + most_specific(ids, asked, answers) for start, ids, asked in self._members
-        ]
-        (fused,) = self._engine.run({"patterns": np.stack(matched, axis=1, dtype=np.int32)})
+        matched = np.ascontiguousarray(self._trees.most_specific(answers).T, np.int32)
+        (fused,) = self._engine.run({"patterns": matched})
         phrases = best_phrases(firsts, lasts + 1, fused[:, 1], self.nested)
         return by_sentence(phrases, [len(sentence) for sentence in sentences])

@@ -9,7 +9,7 @@ from edgecombo_runtime.sequence.features import ATOMS, find
 
 # What a pattern may ask of a span's tokens: a symbol of the token at an offset from an anchor. The
 # anchors are the first token, the last, and its "echo": the nearest in the span with the same tag.
-_TOKEN_QUESTIONS = {
+_TOKEN_QUESTIONS: dict[str, dict[str, tuple[int, ...]]] = {
     "first": {
         "tag": (-2, -1, 0, 1),
         "word": (-1, 0, 1),
@@ -35,6 +35,8 @@ ROOT = 1
 # The value under which a pattern keeps the spans that none of its specialisations takes.
 OTHERWISE = 0xFFFFFFFF
 NO_QUESTION = 255
+MAX_DEPTH = 12
+_FILTER_MASK = 2**20 - 1
 
 
 def mix(first: Array, second: Array | int) -> Array:
@@ -116,22 +118,39 @@ def _symbols(atoms: Array) -> dict[str, Array]:
     }
 
 
-def most_specific(ids: Array, questions: Array, answers: Array) -> Array:
-    """For each span, the index of the most specific pattern that matches it.
+class PatternTrees:
+    """The patterns of several parsers, one after another from `starts`; each one's `ids` ascend.
 
-    Patterns form a tree. Each asks one of `questions`, and the id of its specialisation for an
-    answer is `mix(its own id, the answer)`. `ids` ascend.
+    A parser's patterns form a tree. Each asks one of `questions`, and the id of its specialisation
+    for an answer is `mix(its own id, the answer)`.
     """
-    matched = find(ids, np.full(answers.shape[1], ROOT, np.uint32))
-    spans = np.arange(len(matched))
-    for _ in range(len(ids)):
-        spans = spans[questions[matched[spans]] != NO_QUESTION]
-        if not len(spans):
-            break
-        current = matched[spans]
-        found = find(ids, mix(ids[current], answers[questions[current], spans]))
-        missed = found < 0
-        found[missed] = find(ids, mix(ids[current[missed]], OTHERWISE))
-        spans = spans[found >= 0]
-        matched[spans] = found[found >= 0]
-    return matched
+
+    def __init__(self, ids: Array, questions: Array, starts: Array) -> None:
+        parsers = np.arange(len(starts), dtype=np.uint64) << np.uint64(32)
+        self._ids, self._questions = ids, questions
+        self._owners = np.repeat(parsers, np.diff(starts, append=len(ids)))
+        self._keys = self._owners | ids
+        self._roots = find(self._keys, parsers | np.uint64(ROOT))
+        self._otherwise = find(self._keys, self._owners | mix(ids, OTHERWISE))
+        # Most answers have no pattern of their own, and this tells so faster than a search.
+        self._may_exist = np.zeros(_FILTER_MASK + 1, bool)
+        self._may_exist[ids & _FILTER_MASK] = True
+
+    def most_specific(self, answers: Array) -> Array:
+        """The index of each parser's most specific pattern for each span: (parsers, spans)."""
+        count = answers.shape[1]
+        matched = np.repeat(self._roots, count)
+        places, spans = np.arange(len(matched)), np.tile(np.arange(count), len(self._roots))
+        current = matched
+        for _ in range(MAX_DEPTH):
+            asking = np.flatnonzero((current >= 0) & (self._questions[current] != NO_QUESTION))
+            if not len(asking):
+                break
+            places, spans, current = places[asking], spans[asking], current[asking]
+            special = mix(self._ids[current], answers[self._questions[current], spans])
+            maybe = np.flatnonzero(self._may_exist[special & _FILTER_MASK])
+            found = find(self._keys, self._owners[current[maybe]] | special[maybe])
+            parent, current = current, self._otherwise[current]
+            current[maybe] = np.where(found >= 0, found, current[maybe])
+            matched[places] = np.where(current >= 0, current, parent)
+        return matched.reshape(len(self._roots), count)

@@ -15,7 +15,7 @@ NO_TAG = -1
 class Rule(NamedTuple):
     """Change `source` to `target` on tokens that have the feature `key`, if the context fits.
 
-    The context is the tags at two offsets. An offset of zero, with `source` as its tag, asks nothing.
+    The context is the tags at two offsets; an offset of zero asks nothing.
     """
 
     key: int
@@ -29,7 +29,7 @@ class Rule(NamedTuple):
 
     def fires_at(self, places: Array, tags: Array, unknown: Array) -> Array:
         """Those of `places`, which have the rule's feature, where it changes the tag."""
-        places = places[tags[places] == self.source]
+        places = places.compress(tags[places] == self.source)
         if self.unknown_only:
             places = places[unknown[places]]
         for offset, tag in (self.offset_a, self.tag_a), (self.offset_b, self.tag_b):
@@ -48,7 +48,8 @@ class FeatureIndex:
     def places(self, keys: Array) -> list[tuple[int, Array]]:
         """For each of `keys` that occurs: its index, and where it occurs."""
         starts, ends = (np.searchsorted(self._keys, keys, side) for side in ("left", "right"))
-        return [(i, self._places[starts[i] : ends[i]]) for i in np.flatnonzero(ends > starts)]
+        found = np.flatnonzero(ends > starts).tolist()
+        return [(index, self._places[starts[index] : ends[index]]) for index in found]
 
 
 def lexical_atoms(atoms: Array) -> Array:
