@@ -4,7 +4,7 @@ The rates are constants, so the same data and options give the same model howeve
 machine is. `benchmarks/cost_model.py` fits and checks them.
 """
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from edgecombo.budget.counting import Work, count_work
@@ -12,40 +12,68 @@ from edgecombo.budget.limits import Budget, Hardware
 from edgecombo_export.draft import Draft
 from edgecombo_runtime.profiling.limits import misses
 
-# Microseconds on one core of an AMD EPYC (Zen 5), under onnxruntime.
-CALL_US = 5.0
+# On one core of an AMD EPYC (Zen 5), under onnxruntime: microseconds for each of `Cost.terms`.
 RATES_US = {
-    "nodes": 0.3,
+    "calls": 2.3,
+    "nodes": 0.323,
+    "int8_products": 0.5,
+    "recurrences": 1.66,
     "float_multiply_adds": 4e-5,
-    "int8_multiply_adds": 1.2e-5,
-    "elements": 5e-4,
-    "tree_steps": 5e-3,
+    "int8_multiply_adds": 3.2e-5,
+    "elements": 3.8e-4,
+    "tree_steps": 7.8e-3,
+    "bytes_past_1mb": 1e-5,
+    "bytes_past_8mb": 2e-5,
 }
-PROCESS_BYTES = 64_000_000
-MEMORY_PER_FILE_BYTE = 6
+# The same for the peak resident bytes of a process that loads and runs the model.
+RATES_BYTES = {
+    "calls": 57.5e6,
+    "nodes": 26_500,
+    "file_bytes": 0.88,
+    "weight_bytes": 2.4,
+    "speech_weight_bytes": 0.97,
+    "table_bytes": 2.3,
+    "tree_nodes": 520,
+}
+# Puts the memory estimate above the measurements, which lie on both sides of the fit.
+MEMORY_MARGIN = 1.09
 
 
 @dataclass(frozen=True)
 class Cost:
     """Of one 10 ms frame or one row. A tagger's work is done in Python, and is not counted."""
 
+    kind: str
     size_bytes: int
     work: Work | None
 
+    def terms(self) -> dict[str, int]:
+        """The counts that time and memory are linear in."""
+        work = self.work or Work()
+        return asdict(work) | {
+            "calls": 1,
+            "file_bytes": self.size_bytes,
+            "weight_bytes": work.weight_bytes,
+            # A stream keeps a second session, specialised to one hop.
+            "speech_weight_bytes": work.weight_bytes if self.kind == "speech" else 0,
+            # Weights that outgrow a cache come from a slower one at every call.
+            "bytes_past_1mb": max(0, work.weight_bytes - 1_000_000),
+            "bytes_past_8mb": max(0, work.weight_bytes - 8_000_000),
+        }
+
     def time_us(self, int8_dot_product: bool = True) -> float:
         """The median on the workstation."""
-        rates = dict(RATES_US)
-        if not int8_dot_product:
-            rates["int8_multiply_adds"] = rates["float_multiply_adds"]
-        return CALL_US + sum(rate * float(getattr(self.work, key)) for key, rate in rates.items())
+        if int8_dot_product:
+            return self._at(RATES_US)
+        return self._at(RATES_US | {"int8_multiply_adds": RATES_US["float_multiply_adds"]})
 
     def latency_us(self, hardware: Hardware) -> tuple[float, float]:
         low, high = hardware.slowdown
         return low * self.time_us(), high * self.time_us(hardware.int8_dot_product)
 
     def memory_bytes(self, hardware: Hardware) -> int:
-        """An upper bound on the peak of a process that loads and runs the model."""
-        return PROCESS_BYTES + MEMORY_PER_FILE_BYTE * self.size_bytes + hardware.extra_memory_bytes
+        """An upper bound on the peak."""
+        return round(MEMORY_MARGIN * self._at(RATES_BYTES)) + hardware.extra_memory_bytes
 
     def figures(self, hardware: Hardware) -> dict[str, float]:
         """What each limit of a budget is compared with."""
@@ -81,9 +109,13 @@ class Cost:
             "from_measured_profile": hardware.measured,
         }
 
+    def _at(self, rates: dict[str, float]) -> float:
+        terms = self.terms()
+        return sum(rate * terms[name] for name, rate in rates.items())
+
 
 def cost_of_file(data: bytes, kind: str) -> Cost:
-    return Cost(len(data), None if kind == "tagger" else count_work(data))
+    return Cost(kind, len(data), None if kind == "tagger" else count_work(data))
 
 
 def price(draft: Draft, budget: Budget) -> Cost:
@@ -96,7 +128,7 @@ def price(draft: Draft, budget: Budget) -> Cost:
     draft.metadata.pop("counted", None)
     bare = cost_of_file(draft.to_bytes(), draft.metadata["kind"])
     draft.metadata["counted"] = _as_metadata(bare)
-    return Cost(len(draft.to_bytes()), bare.work)
+    return replace(bare, size_bytes=len(draft.to_bytes()))
 
 
 def _as_metadata(cost: Cost) -> dict[str, Any] | None:

@@ -26,31 +26,41 @@ _PICKERS = {"Gather", "GatherElements", "Slice", "GridSample"}
 
 @dataclass(frozen=True)
 class Work:
-    """`elements` are the values that nodes other than matrix products pass over."""
+    """`int8_products` and `recurrences` count nodes again that are slow to start.
+
+    `elements` are the values that nodes other than matrix products pass over. `table_bytes` are
+    the constants that such nodes read.
+    """
 
     nodes: int = 0
+    int8_products: int = 0
+    recurrences: int = 0
     float_multiply_adds: int = 0
     int8_multiply_adds: int = 0
     elements: int = 0
     tree_steps: int = 0
-    widest_tensor: int = 0
+    tree_nodes: int = 0
+    table_bytes: int = 0
 
     @property
     def multiply_adds(self) -> int:
         return self.float_multiply_adds + self.int8_multiply_adds
 
+    @property
+    def weight_bytes(self) -> int:
+        """For one row, each multiply-add has a weight of its own."""
+        return 4 * self.float_multiply_adds + self.int8_multiply_adds
+
 
 def count_work(data: bytes) -> Work:
     counts: Counter[str] = Counter()
-    widest = 0
     for node in _trace(data):
         inputs, outputs = _shapes(node["input_type_shape"]), _shapes(node["output_type_shape"])
-        counts["nodes"] += 1
+        counts.update(nodes=1, table_bytes=int(node["parameter_size"]))
         counts.update(_node_work(node["op_name"], inputs, outputs))
-        widest = max(widest, *map(prod, outputs), 0)
     for stored in onnx.load_from_string(data).graph.node:
         counts.update(_attribute_work(stored))
-    return Work(**counts, widest_tensor=widest)
+    return Work(**counts)
 
 
 def _trace(data: bytes) -> list[dict[str, Any]]:
@@ -71,14 +81,17 @@ def _node_work(operator: str, inputs: list[list[int]], outputs: list[list[int]])
     if operator in _FLOAT_PRODUCTS:
         return {"float_multiply_adds": prod(outputs[0]) * inputs[0][-1]}
     if operator in _INT8_PRODUCTS:
-        return {"int8_multiply_adds": prod(outputs[0]) * inputs[0][-1]}
+        return {"int8_products": 1, "int8_multiply_adds": prod(outputs[0]) * inputs[0][-1]}
     if operator in _GATES:
         *rows, width = inputs[0]
         hidden = outputs[0][-1]
-        return {"float_multiply_adds": prod(rows) * _GATES[operator] * hidden * (width + hidden)}
+        weights = _GATES[operator] * hidden * (width + hidden)
+        return {"recurrences": 1, "float_multiply_adds": prod(rows) * weights}
     if operator in _VIEWS:
         return {}
-    return {"elements": max(map(prod, outputs if operator in _PICKERS else inputs + outputs))}
+    return {
+        "elements": max(map(prod, outputs if operator in _PICKERS else inputs + outputs), default=0)
+    }
 
 
 def _attribute_work(node: onnx.NodeProto) -> dict[str, int]:
@@ -86,6 +99,7 @@ def _attribute_work(node: onnx.NodeProto) -> dict[str, int]:
     attributes = {attribute.name: attribute for attribute in node.attribute}
     if "nodes_treeids" in attributes:
         tree_sizes = Counter(attributes["nodes_treeids"].ints).values()
-        return {"tree_steps": round(sum(log2(size + 1) for size in tree_sizes))}
+        steps = round(sum(log2(size + 1) for size in tree_sizes))
+        return {"tree_steps": steps, "tree_nodes": sum(tree_sizes)}
     tables = attributes.keys() & {"support_vectors", "coefficients"}
     return {"float_multiply_adds": sum(len(attributes[name].floats) for name in tables)}

@@ -154,6 +154,7 @@ CASES = [
     case("Slice", floats(5, 6), [1, -1], [2**62, -(2**62)], [0, 1], [2, -1]),
     case("Slice", floats(5, 6), [-2], [2**31]),
     case("Split", floats(2, 6), [1, 5], outputs=2, axis=-1),
+    case("Split", floats(6, 2), outputs=3),
     case("Concat", floats(2, 1), fixed(2, 3), floats(2, 2), axis=1),
     case("Pad", floats(3, 4), [1, -1, 0, 2], f32(5)),
     case("Pad", floats(3, 4), [1, 0, 0, 2], mode="edge"),

@@ -85,8 +85,11 @@ def slice_of(
 
 
 @operator("Split")
-def split(tape: Tape, x: Array, sizes: Array, axis: int = 0) -> list[Array]:
-    return _pieces(x, sizes.tolist(), axis)
+def split(
+    tape: Tape, x: Array, sizes: Array | None = None, *, axis: int = 0, outputs: int
+) -> list[Array]:
+    equal = [x.shape[axis] // outputs] * outputs
+    return _pieces(x, equal if sizes is None else sizes.tolist(), axis)
 
 
 @operator("Concat", ALL)

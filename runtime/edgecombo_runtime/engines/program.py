@@ -136,6 +136,8 @@ def _step(node: Any) -> Step:
         items = value if type(value) is tuple else [value]
         if lacking := [item for item in items if item not in implemented]:
             raise _unsupported(f"{node.op_type} with {name}={lacking[0]}")
+    if "outputs" in parameters:
+        attributes["outputs"] = len(node.output)
     if operator.prepare:
         attributes = operator.prepare(**attributes)
     reads = set(filter(None, node.input))

@@ -16,7 +16,8 @@ WARM_UP_CALLS = 20
 def time_calls(workload: Workload, seconds: float, paced: bool) -> dict[str, Any]:
     """Paced, a call is due every 10 ms, and misses its deadline if it ends after the next is due.
 
-    Paced calls are slower: between them the core sleeps and its caches go cold.
+    Paced calls are slower: between them the core sleeps and its caches go cold. Back to back,
+    time that the system gave to other programs is left out, as it is not the model's.
     """
     call, clock, inputs = workload.call, time.perf_counter, cycle(workload.inputs)
     for item in islice(inputs, WARM_UP_CALLS):
@@ -26,10 +27,11 @@ def time_calls(workload: Workload, seconds: float, paced: bool) -> dict[str, Any
     for index, item in enumerate(inputs):
         if paced:
             time.sleep(max(0, start + index * PERIOD_S - clock()))
-        before = clock()
+        cpu_before, before = time.thread_time(), clock()
         call(item)
-        after = clock()
-        durations.append(after - before)
+        after, cpu = clock(), time.thread_time() - cpu_before
+        # Some systems' CPU clocks tick too coarsely to see a call at all.
+        durations.append(after - before if paced or not cpu else min(after - before, cpu))
         missed += after - start > (index + 1) * PERIOD_S
         if after - start >= seconds:
             break

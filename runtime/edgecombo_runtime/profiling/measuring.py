@@ -63,7 +63,7 @@ def measure(
 def profile_lines(profile: Mapping[str, Any]) -> dict[str, str]:
     times = ", ".join(f"{name} {time_text(us)}" for name, us in profile["latency_us"].items())
     lines = {
-        "engine": f"{profile['engine']} on {profile['machine']}, one thread",
+        "engine": f"{profile['engine']} on {profile['machine']}",
         "input": f"{profile['calls']:,} calls on {profile['input']} input",
         f"time a {profile['unit']}": times,
     }
