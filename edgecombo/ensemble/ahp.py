@@ -19,6 +19,8 @@ from edgecombo_runtime.errors import InputError
 RANDOM_INDEX = dict(
     enumerate([0.52, 0.89, 1.11, 1.25, 1.35, 1.40, 1.45, 1.49, 1.52, 1.54, 1.56, 1.58, 1.59], 3)
 )
+# Saaty's scale ends at 9, which would leave a useless member a tenth of the weight.
+STRONGEST = 99
 
 
 def priorities(matrix: Array) -> Array:
@@ -55,12 +57,23 @@ def compare_disputes(evidence: Evidence) -> Array:
     return np.asarray(wins / wins.T)
 
 
+def compare_blends(evidence: Evidence) -> Array:
+    """The ratio in which to mix i and j, were they the only two, for the least squared error.
+
+    Unlike a ratio of errors, it sees whether the weaker member makes other mistakes or the same.
+    """
+    products = evidence.residual_products
+    pull = np.maximum(np.diag(products) - products, 0) + 1
+    return np.asarray(np.clip(pull / pull.T, 1 / STRONGEST, STRONGEST))
+
+
 CRITERIA: dict[str, Callable[[Evidence], Array]] = {
     "error": compare_errors,
     "log_loss": compare_log_losses,
     "disputes": compare_disputes,
+    "blend": compare_blends,
 }
-DEFAULT_CRITERIA = {"disputes": 0.5, "log_loss": 0.25, "error": 0.25}
+DEFAULT_CRITERIA = {"blend": 0.8, "disputes": 0.1, "error": 0.1}
 
 
 @dataclass(frozen=True)

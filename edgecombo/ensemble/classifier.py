@@ -117,6 +117,8 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         validate_data(self, X, y, skip_check_array=True)
         X, y, groups, strata = indexable(_indexable(X), column_or_1d(y, warn=True), groups, strata)
         check_classification_targets(y)
+        if not len(y):
+            raise InputError("there are no rows to train on")
         check_group_weights(self.group_weights, [] if strata is None else np.asarray(strata))
         self.classes_: Array = np.unique(y)
         seed = int(check_random_state(self.random_state).randint(2**31))

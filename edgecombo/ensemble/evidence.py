@@ -8,6 +8,8 @@ import numpy as np
 from edgecombo.ensemble.calibration import LOSS_FLOOR
 from edgecombo_runtime.arrays import Array
 
+BLOCK_ROWS = 4096
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -30,6 +32,18 @@ class Evidence:
         """(members, rows): the probability given to the true class, kept above zero."""
         given = self.probabilities[:, np.arange(len(self.truth)), self.truth]
         return np.asarray(given, np.float64) + LOSS_FLOOR
+
+    @cached_property
+    def residual_products(self) -> Array:
+        """(members, members): the inner products of their differences from the truth."""
+        products = np.zeros((self.members, self.members))
+        for start in range(0, len(self.truth), BLOCK_ROWS):
+            truth = self.truth[start : start + BLOCK_ROWS]
+            residuals = self.probabilities[:, start : start + BLOCK_ROWS].astype(np.float64)
+            residuals[:, np.arange(len(truth)), truth] -= 1
+            flat = residuals.reshape(self.members, -1)
+            products += flat @ flat.T
+        return products
 
     def of_rows(self, rows: Array) -> "Evidence":
         return Evidence(self.probabilities[:, rows], self.truth[rows])

@@ -58,7 +58,7 @@ def run(model: Any, table: Path, output: Path | None, probabilities: bool) -> No
         print(for_terminal(note), file=sys.stderr)
     blocks = _answers(model, rows, probabilities, to_terminal=not output and sys.stdout.isatty())
     if output:
-        write_atomically(output, (block.encode() for block in blocks))
+        write_atomically(output, "".join(blocks).encode())
     else:
         sys.stdout.writelines(blocks)
 

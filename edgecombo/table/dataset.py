@@ -11,10 +11,9 @@ from edgecombo.ensemble.fusion import check_group_weights
 from edgecombo.options import Options
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError
+from edgecombo_runtime.table import MAX_FEATURE
 
 MAX_CLASSES = 1000
-# Beyond this, a feature's square overflows the arithmetic of training.
-MAX_MAGNITUDE = 1e30
 ROW_NAMES = {"id", "index", "row"}
 
 
@@ -111,7 +110,7 @@ def _features(table: TextTable, columns: list[str], advice: str = "") -> Array:
         rows = table.numbers(columns)
     except InputError as error:
         raise InputError(f"{error}{advice}") from error
-    for row, column in np.argwhere(np.abs(rows) > MAX_MAGNITUDE)[:1]:
+    for row, column in np.argwhere(np.abs(rows) >= MAX_FEATURE)[:1]:
         raise table.error(row, f"{rows[row, column]:g} in {columns[column]!r} is too large")
     return rows
 

@@ -20,6 +20,7 @@ from sklearn.svm import SVC
 
 from edgecombo.ensemble.network import AnnealedMLP
 from edgecombo.table.dataset import Dataset
+from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError
 
 # Features with values this many deviations out are squashed, for networks and for int8 alike.
@@ -27,7 +28,7 @@ HEAVY_TAIL = 10
 EPOCHS = 110
 FEWEST_STEPS, MOST_STEPS = 400, 12_000
 # A network's training stops growing at this many multiply-adds of the forward pass.
-MOST_WORK = 2e11
+MOST_WORK = 6e10
 MAX_WIDTH = 4096
 # What a leaf and its share of the branches take in the file.
 LEAF_BYTES = 64
@@ -52,8 +53,12 @@ class Workshop:
     room_bytes: int
 
     @cached_property
+    def labels(self) -> Array:
+        return np.unique(self.data.labels)
+
+    @property
     def classes(self) -> int:
-        return len(np.unique(self.data.labels))
+        return len(self.labels)
 
     @property
     def features(self) -> int:
@@ -85,7 +90,7 @@ class Workshop:
         steps = effort * np.clip(steps, FEWEST_STEPS, MOST_STEPS)
         model = AnnealedMLP(
             hidden,
-            steps=max(1, int(steps)),
+            steps=int(steps),
             batch_size=batch_size,
             learning_rate=0.01 * min(1, (128 / max(self.features, *hidden)) ** 0.5),
             weight_decay=restraint.decay * 200 / max(steps, FEWEST_STEPS),
@@ -94,6 +99,13 @@ class Workshop:
             random_state=(self.seed * 1000 + index) % 2**32,
         )
         return self.scaled(model)
+
+    def placeholder(self, hidden: tuple[int, ...], index: int) -> Pipeline:
+        """A network after one step of training: no two of its tensors are equal."""
+        network = AnnealedMLP(hidden, steps=1, random_state=index)
+        rows = np.random.default_rng(index).standard_normal((8, self.features), np.float32)
+        batch = rows, np.arange(8) % self.classes
+        return self.scaled(network.fit_batches([batch], self.features, self.labels))
 
     def svm(self) -> list[Any]:
         return [self.scaled(SVC(C=10, gamma=width / self.features)) for width in (1, 3)]

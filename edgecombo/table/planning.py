@@ -13,7 +13,7 @@ from edgecombo.budget.limits import Budget
 from edgecombo.ensemble.classifier import EnsembleClassifier
 from edgecombo.ensemble.fusion import COMBINERS, Fusion
 from edgecombo.table.members import KINDS, RESTRAINTS, Request, Restraint, Workshop, numbered
-from edgecombo.table.trial import Member, Trial
+from edgecombo.table.trial import Member, Trial, clearly_worse
 from edgecombo_export.draft import Draft
 
 WIDTHS = [*range(4, 64, 2), *range(64, 128, 4), *range(128, 513, 8)]
@@ -125,15 +125,19 @@ class Planner:
     def _helpful_others(self, probes: list[Member], networks: list[Request]) -> dict[str, Member]:
         best, second, *_ = sorted(probes, key=lambda probe: self.trial.brier([probe]))
         tried = {kind: self._best_of(kind, self._workshop) for kind in self._affordable_kinds()}
-        scores = {kind: self.trial.brier([best, member]) for kind, member in tried.items()}
-        bar = min(1.03 * self.trial.brier([best, second]), 0.99 * self.trial.brier([best]))
+        losses = {kind: self.trial.losses([best, member]) for kind, member in tried.items()}
+        of_networks = self.trial.losses([best, second])
         chosen: dict[str, Member] = {}
-        for kind in sorted((kind for kind in tried if scores[kind] < bar), key=scores.__getitem__):
-            members = [*chosen.values(), tried[kind]]
-            cost = price(self._sketch(networks, WIDTHS[0], members), self._budget)
-            share = 0.9 if self.trial.brier([tried[kind]]) < 0.8 * bar else OTHERS_SHARE
-            small_enough = cost.size_bytes <= share * self._budget.max_size_bytes
-            if small_enough and cost.load_on(self._budget) < 0.9:
+        for kind in sorted(tried, key=lambda kind: losses[kind].mean()):
+            if clearly_worse(losses[kind], of_networks):
+                continue
+            cost = price(
+                self._sketch(networks, WIDTHS[0], [*chosen.values(), tried[kind]]), self._budget
+            )
+            # Where networks are outclassed, they get only what is left.
+            leads = clearly_worse(of_networks, self.trial.losses([tried[kind]]))
+            room = (0.9 if leads else OTHERS_SHARE) * self._budget.max_size_bytes
+            if cost.size_bytes <= room and cost.load_on(self._budget) < 0.9:
                 chosen[kind] = tried[kind]
         return chosen
 
@@ -165,13 +169,9 @@ class Planner:
 
     def _sketch(self, networks: list[Request], width: int, others: list[Member]) -> Draft:
         """The graph with untrained networks, which costs what the trained one will."""
-        trial = self.trial
-        _, one_of_each = np.unique(trial.training.labels, return_index=True)
-        few = trial.training.part(one_of_each)
+        trial, workshop = self.trial, self._workshop
         members = [
-            self._workshop.network(request.hidden or (width, width), RESTRAINTS[0], index, 0).fit(
-                few.rows, few.labels
-            )
+            workshop.placeholder(request.hidden or (width, width), index)
             for index, request in enumerate(networks)
         ] + [member.final for member in others]
         weights = np.random.default_rng(0).dirichlet(np.ones(len(members)))

@@ -23,8 +23,11 @@ def summarise(path: Path, trial: Trial, selection: Selection) -> Outcome:
     if dropped := [name for name in selection.members if name not in chosen.first.members_]:
         outcome.notes.append(f"Left out, as adding nothing on held-out rows: {', '.join(dropped)}.")
     _add_held_out(outcome, trial, chosen)
-    candidates = [entry.candidate for entry in selection.entries]
-    add_tradeoff(outcome, candidates, chosen.candidate, trial.options.budget)
+    # Members that have no int8 form give the same file twice.
+    candidates = {
+        (e.candidate.name, e.candidate.cost): e.candidate for e in [*selection.entries, chosen]
+    }
+    add_tradeoff(outcome, list(candidates.values()), chosen.candidate, trial.options.budget)
     return outcome
 
 

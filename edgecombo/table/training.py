@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,15 @@ from edgecombo.budget.fitting import INT8_ALLOWANCE, Candidate, choose
 from edgecombo.ensemble.fusion import COMMITTEES, check_combiner
 from edgecombo.table.members import Request, parse_members
 from edgecombo.table.planning import Planner
-from edgecombo.table.trial import Member, Trial
+from edgecombo.table.trial import Member, Trial, clearly_worse
 from edgecombo_export.draft import Draft
 from edgecombo_export.table.draft import MIN_INT8_AGREEMENT
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import BudgetError
 
 COMMITTEE_ROUNDS = 7
+# As a share of an equal weight.
+IDLE_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,7 @@ def _select(planner: Planner, precisions: list[str]) -> Selection:
     members = train_members(planner)
     kept = members if trial.options.members else _without_idle(trial, members, planner.combiner)
     contenders = [_entry(trial, *trial.ensembles(kept, planner.combiner), p) for p in precisions]
-    neighbours = [*_shrinking(trial, kept, planner.combiner)][:2]
+    neighbours = list(islice(_shrinking(trial, kept, planner.combiner), 2))
     neighbours += [members] if len(kept) < len(members) else []
     others = [
         _entry(trial, *trial.ensembles(n, planner.combiner), precisions[0]) for n in neighbours
@@ -102,16 +105,17 @@ def _best(trial: Trial, entries: list[Entry]) -> Entry:
 
 
 def _without_idle(trial: Trial, members: dict[str, Member], combiner: str) -> dict[str, Member]:
-    """Drop members for as long as neither held-out accuracy nor Brier score is the worse for it."""
+    """Drop a member that clearly does harm, or that does no good and has next to no weight.
 
-    def losses(some: dict[str, Member]) -> Any:
-        listed = list(some.values())
-        return np.array(
-            [trial.brier(listed, combiner), -trial.accuracy(trial.fused(listed, combiner))]
-        )
-
+    A gain within chance is not enough: on a few hundred rows it would drop useful members.
+    """
     for fewer in _shrinking(trial, members, combiner):
-        if (losses(fewer) > losses(members)).any():
+        listed = list(members.values())
+        with_it, without = (trial.losses(list(m.values()), combiner) for m in (members, fewer))
+        weights = dict(zip(members, trial.fuse(listed, combiner).weights, strict=True))
+        (name,) = members.keys() - fewer.keys()
+        idle = weights[name] * len(members) < IDLE_WEIGHT and without.mean() <= with_it.mean()
+        if not (idle or clearly_worse(with_it, without)):
             break
         members = fewer
     return members
@@ -136,6 +140,7 @@ def _entry(trial: Trial, first: Any, final: Any, precision: str) -> Entry:
         agreement = float(np.mean(probabilities.argmax(axis=1) == in_float.argmax(axis=1)))
     draft = trial.draft(final, precision)
     cost = price(draft, trial.options.budget)
+    precision = draft.metadata["precision"]
     name = f"{describe_members(final)}, {precision}"
     candidate = Candidate(name, cost, trial.accuracy(probabilities), precision == "int8")
     return Entry(candidate, draft, first, trial.classes[probabilities.argmax(axis=1)], agreement)

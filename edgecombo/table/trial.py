@@ -28,6 +28,7 @@ from edgecombo_runtime.arrays import Array
 
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.2, 20_000
 SAMPLE_ROWS = 2000
+STANDARD_ERRORS = 2
 # Below this many rows, starting worker processes takes longer than training.
 PARALLEL_ROWS = 2000
 
@@ -85,12 +86,14 @@ class Trial:
     def fused(self, members: Sequence[Member], combiner: str) -> Array:
         return self.fuse(members, combiner)([member.probabilities for member in members])
 
-    def brier(self, members: Sequence[Member], combiner: str = "learned") -> float:
-        """The fused members' squared error, which tells them apart on fewer rows than accuracy."""
-        errors = self.fused(members, combiner) - (
-            self.truth[:, None] == np.arange(len(self.classes))
-        )
-        return float(np.square(errors).sum(axis=1).mean())
+    def losses(self, members: Sequence[Member], combiner: str = "average") -> Array:
+        """Each row's squared error, which tells models apart on fewer rows than accuracy does."""
+        errors = self.fused(members, combiner)
+        errors[np.arange(len(errors)), self.truth] -= 1
+        return np.asarray(np.square(errors).sum(axis=1))
+
+    def brier(self, members: Sequence[Member], combiner: str = "average") -> float:
+        return float(self.losses(members, combiner).mean())
 
     def accuracy(self, probabilities: Array) -> float:
         return float(np.mean(probabilities.argmax(axis=1) == self.truth))
@@ -107,6 +110,12 @@ class Trial:
         draft = (sketch_table if sketch else draft_table)(estimator, self.sample, precision)
         draft.metadata |= {"columns": self.data.columns, "label": self.data.label}
         return draft
+
+
+def clearly_worse(losses: Array, than: Array) -> bool:
+    """By more than chance would explain, on the same rows."""
+    excess = losses - than
+    return bool(excess.mean() > STANDARD_ERRORS * excess.std() / np.sqrt(len(excess)))
 
 
 def _train(

@@ -12,6 +12,7 @@ from edgecombo_runtime.model import Model
 
 # A row whose squares sum to less than this overflows nothing, so its answer needs no check.
 SAFE_SQUARES = 1e14
+MAX_FEATURE = 1e30
 
 BoundCall = tuple[Array, Callable[[], None], list[Array]]
 
@@ -73,22 +74,24 @@ class TableModel(Model):
             span = slice(start, start + self._block_rows)
             with np.errstate(over="ignore"):
                 block = np.ascontiguousarray(rows[span], self._dtype)
+            # Engines give plausible answers for NaN, so it has to be looked for.
+            safe = float(np.vdot(block, block)) < SAFE_SQUARES
+            if not safe:
+                self._require(np.abs(block) < MAX_FEATURE, rows, start)
             answers[span] = self.engine.run({"features": block})[output]
-            if not float(np.vdot(block, block)) < SAFE_SQUARES:
-                self._check_finite(rows[span], block, answers[span], start)
+            if not safe:
+                self._require(np.isfinite(answers[span]), rows, start)
         return answers
 
-    def _check_finite(self, given: Array, block: Array, answers: Array, start: int) -> None:
-        """Engines give plausible answers for NaN, so it has to be looked for."""
-        usable = np.isfinite(block)
-        bad = ~(usable.all(axis=1) & np.isfinite(answers).all(axis=1))
-        if bad.any():
-            row = int(bad.argmax())
-            column = int(np.where(usable[row], np.abs(block[row]), np.inf).argmax())
-            value = given[row, column]
+    def _require(self, good: Array, rows: Array, start: int) -> None:
+        """Name the most extreme value in the first row that is not all `good`."""
+        if not good.all():
+            row = start + int(good.all(axis=1).argmin())
+            column = int(np.abs(rows[row]).argmax())
+            value = rows[row, column]
             name = repr(self.columns[column]) if self.columns else column
             cause = "it is too large" if np.isfinite(value) else "features must be finite numbers"
-            raise InputError(f"row {start + row}, column {name} is {value}: {cause}")
+            raise InputError(f"row {row}, column {name} is {value}: {cause}")
 
     def _as_array(self, X: Any) -> Array:
         if isinstance(X, np.ma.MaskedArray):

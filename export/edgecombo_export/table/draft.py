@@ -34,7 +34,9 @@ def draft_table(estimator: Any, sample: Any, precision: str = "float32") -> Draf
         raise InputError(f'the precision is "float32" or "int8", not {precision!r}')
     rows = _checked_rows(estimator, sample)
     if precision == "int8":
-        return _drafted(Reference(estimator, rows), int8=True)
+        draft = _drafted(Reference(estimator, rows), int8=True)
+        if draft.metadata["precision"] == "int8":
+            return draft
     reference = Reference(estimator, _with_crossed_rows(rows))
     tolerance = FLOAT_TOLERANCE / SAFETY
     for wide_input in (False, True):
@@ -74,10 +76,11 @@ def _drafted(
         "features": rows.shape[1],
         "columns": list(rows.columns) if hasattr(rows, "columns") else None,
         "block_rows": int(np.clip(BLOCK_VALUES // build.widest, 8, 1024)),
-        "precision": "int8" if int8 else "float32",
+        "precision": "int8" if build.quantised else "float32",
         **_describe_members(unwrap(estimator)[1]),
     }
-    return Draft(graph, metadata, partial(_verify_int8 if int8 else _verify_float, reference))
+    verify = _verify_int8 if build.quantised else _verify_float
+    return Draft(graph, metadata, partial(verify, reference))
 
 
 def _describe_members(core: Any) -> dict[str, Any]:

@@ -29,6 +29,8 @@ class Build:
     widest: int = 1
     # Set by a member whose answer could change if the input were rounded to float32.
     wants_float64: bool = False
+    # Set by a member that int8 made less exact. Trees, for one, have no int8 form.
+    quantised: bool = False
     _emitted: dict[tuple[str, ...], Value] = field(default_factory=dict)
 
     def once(self, op_type: str, x: Value, *constants: Array, **attributes: Any) -> Value:
@@ -84,6 +86,7 @@ class Source:
     def for_networks(self) -> tuple[Value | Quantised, Array, Array]:
         """What networks read, and the centre and scale that take it back to these rows."""
         int8 = self.build.int8
+        self.build.quantised |= int8
         centre = self.mean if int8 or self.offset > CENTRE_BEYOND else np.zeros_like(self.mean)
         scale = self.spread if int8 else np.ones_like(self.spread)
         x = self.shifted(centre, 1 / scale, np.float32)

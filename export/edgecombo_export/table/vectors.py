@@ -28,6 +28,7 @@ def stored(vectors: Array, build: Build) -> Value:
     on_grid = np.abs(places - np.rint(places)).max(axis=0) < 1e-9
     if not (build.int8 or on_grid.all()):
         return graph.constant(vectors, work)
+    build.quantised |= not on_grid.all()
     step = np.where(on_grid, step, span / LEVELS)
     codes = graph.constant(np.rint((vectors - low) / step), np.uint8)
     return codes.cast(work) * graph.constant(step, work) + graph.constant(low, work)
