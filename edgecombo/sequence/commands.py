@@ -9,8 +9,8 @@ import numpy as np
 from edgecombo.budget.cost import price
 from edgecombo.budget.tradeoff import add_cost
 from edgecombo.options import Options
-from edgecombo.report.outcome import Outcome, SizePoint, Table
-from edgecombo.sequence.committees import ITEM_BOOSTING
+from edgecombo.report.outcome import Outcome, Table
+from edgecombo.sequence.comparing import compare, name_of
 from edgecombo.sequence.corpus import Corpus, Layout
 from edgecombo.sequence.reading import read_corpus
 from edgecombo.sequence.running import run
@@ -18,8 +18,7 @@ from edgecombo.sequence.scoring import score, score_model
 from edgecombo.sequence.tagger import Tagger
 from edgecombo.sequence.training import GREEDY, Trained, fit, fit_trial, with_defaults
 from edgecombo_export.draft import Draft
-from edgecombo_runtime.errors import BudgetError, InputError
-from edgecombo_runtime.profiling.units import size_text
+from edgecombo_runtime.errors import InputError
 
 __all__ = ["compare", "evaluate", "run", "train"]
 
@@ -27,7 +26,7 @@ __all__ = ["compare", "evaluate", "run", "train"]
 def train(data: Path, options: Options) -> tuple[Draft, Outcome]:
     corpus = read_corpus(data, options)
     options = with_defaults(corpus, options)
-    outcome = Outcome(f"Trained {_name(options)} on {_extent(corpus)}", notes=list(corpus.notes))
+    outcome = Outcome(f"Trained {name_of(options)} on {corpus.extent}", notes=list(corpus.notes))
     outcome.figures = {"kind": "tagger", "sequences": len(corpus), "items": len(corpus.truth)}
     part, held_out = corpus.split(options.seed)
     trial = fit_trial(part, held_out, options) if held_out else None
@@ -45,7 +44,9 @@ def train(data: Path, options: Options) -> tuple[Draft, Outcome]:
         outcome.notes.append(f"A frame has {len(corpus.layout.columns)} features.")
     else:
         layout = corpus.layout
-        outcome.notes.append(f"It predicts {layout.target} from {', '.join(layout.columns)}.")
+        outcome.notes.append(
+            f"It predicts column {layout.target} from {', '.join(layout.columns)}."
+        )
     add_cost(outcome, price(draft, options.budget), options.budget)
     return draft, outcome
 
@@ -64,14 +65,15 @@ def evaluate(model: Any, data: Path, options: Options) -> Outcome:
         )
     scores = score_model(model, corpus)
     outcome = Outcome(
-        f"{scores.metric.capitalize()} {scores.headline:.2%} on {_extent(corpus)}",
+        f"{scores.metric.capitalize()} {scores.headline:.2%} on {corpus.extent}",
         {"kind": "tagger", "sequences": len(corpus), **scores.figures()},
         [scores.table()],
         list(corpus.notes),
     )
     if not model.is_parser:
         outcome.confusion = scores.confusion()
-        unseen = [tag for tags in corpus.tags for tag in tags if tag not in model.labels]
+        known = set(model.labels)
+        unseen = [tag for tags in corpus.tags for tag in tags if tag not in known]
         outcome.figures["unseen_label_items"] = len(unseen)
         if unseen:
             names = ", ".join(sorted(set(unseen))[:10])
@@ -82,50 +84,6 @@ def evaluate(model: Any, data: Path, options: Options) -> Outcome:
     return outcome
 
 
-def compare(data: Path, test: Path, options: Options) -> Outcome:
-    corpus = read_corpus(data, options)
-    tested = read_corpus(test, options, corpus.layout)
-    outcome = Outcome(f"Trained on {_extent(corpus)}; tested on {_extent(tested)}")
-    outcome.notes = [*corpus.notes, *tested.notes]
-    outcome.max_size_bytes = options.budget.max_size_bytes
-    rows, results = [], {}
-    for choice in _choices(corpus, options):
-        try:
-            model = fit(corpus, choice).draft().load()
-        except BudgetError as error:
-            outcome.notes.append(f"{_name(choice)}: {error}.")
-            continue
-        scores, members = score_model(model, tested), len(model.metadata["members"])
-        results[_name(choice)] = scores.figures() | {"size_bytes": model.size_bytes}
-        outcome.sizes.append(SizePoint(_name(choice), model.size_bytes, scores.headline))
-        rows.append(
-            [_name(choice), str(members), f"{scores.headline:.2%}", size_text(model.size_bytes)]
-        )
-    if not rows:
-        raise BudgetError(outcome.notes[-1].rstrip("."))
-    outcome.figures = {"kind": "tagger", "models": results}
-    outcome.tables.append(Table("Test", ["model", "members", scores.metric, "file size"], rows))
-    return outcome
-
-
-def _choices(corpus: Corpus, options: Options) -> list[Options]:
-    """Each family alone and the ways to combine it; `--members` and `--combiner` narrow them."""
-    names = options.members or (("patterns",) if corpus.has_brackets else ())
-    pairs: list[tuple[tuple[str, ...], str | None]]
-    if len(names) == 1:
-        committees = [] if names[0] in GREEDY else ["bagging", "boosting", ITEM_BOOSTING]
-        rules = ["product", "sum", "max", "min", "borda"] if names == ("patterns",) else []
-        combiners = [options.combiner] if options.combiner else rules + committees
-        pairs = [(names, combiner) for combiner in (None, *combiners)]
-    else:
-        alone = names or ("crf", *GREEDY, *([] if corpus.has_frames else ["tbl"]))
-        pairs = [((name,), None) for name in dict.fromkeys(alone)]
-        if together := names or (() if corpus.has_frames else ("crf", "tbl")):
-            combiners = [options.combiner] if options.combiner else ["vote", "ahp"]
-            pairs += [(together, combiner) for combiner in combiners]
-    return [with_defaults(corpus, replace(options, members=m, combiner=c)) for m, c in pairs]
-
-
 def _add_held_out(outcome: Outcome, trial: Trained, held_out: Corpus, options: Options) -> None:
     model = trial.draft().load()
     predicted = model.tag_many(held_out.inputs)
@@ -134,7 +92,7 @@ def _add_held_out(outcome: Outcome, trial: Trained, held_out: Corpus, options: O
     outcome.tables.append(replace(scores.table(), title="Held out"))
     tuned = len(names := options.members or ()) > 1 or names[0] in GREEDY
     outcome.notes.append(
-        f"Held-out {scores.metric} {scores.headline:.2%}, on {_extent(held_out)} that a first "
+        f"Held-out {scores.metric} {scores.headline:.2%}, on {held_out.extent} that a first "
         f"model did not train on{', but that chose its weights' if tuned else ''}. "
         "The file is then trained on all the data."
     )
@@ -145,13 +103,3 @@ def _add_held_out(outcome: Outcome, trial: Trained, held_out: Corpus, options: O
             agreement = float(np.mean(np.concatenate(in_float) == np.concatenate(predicted)))
             outcome.figures["held_out"]["int8_agreement"] = agreement
             outcome.notes.append(f"There, int8 gives the same label as float32 on {agreement:.2%}.")
-
-
-def _name(options: Options) -> str:
-    members = " + ".join(options.members or ())
-    return f"{members} ({options.combiner})" if options.combiner else members
-
-
-def _extent(corpus: Corpus) -> str:
-    units = ("sequences", "frames") if corpus.has_frames else ("sentences", "tokens")
-    return f"{len(corpus):,} {units[0]} ({len(corpus.truth):,} {units[1]})"

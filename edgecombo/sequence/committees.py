@@ -91,5 +91,12 @@ def train_committee(learner: Learner[Fitted], rounds: int, options: Options) -> 
         return boost(counted, errors, learner.sequences, rounds, resample=True, seed=seed)
 
 
+def rule_of(combiner: str | None, boosted: str) -> str:
+    """The rule that fuses a committee: the one named, a vote for bagging, else `boosted`."""
+    if combiner in COMBINERS:
+        return COMBINERS[combiner].rule
+    return "vote" if combiner == "bagging" else boosted
+
+
 def first_rounds(committee: Committee[Fitted], rounds: int) -> Committee[Fitted]:
     return Committee(committee.members[:rounds], committee.weights[:rounds])

@@ -58,6 +58,11 @@ class Corpus:
         return len(self.tags)
 
     @property
+    def extent(self) -> str:
+        units = ("sequences", "frames") if self.has_frames else ("sentences", "tokens")
+        return f"{len(self):,} {units[0]} ({len(self.truth):,} {units[1]})"
+
+    @property
     def has_frames(self) -> bool:
         return self.layout.sequence is not None
 

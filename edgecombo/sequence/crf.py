@@ -12,7 +12,7 @@ from edgecombo_export.sequence.crf import CrfWeights
 from edgecombo_runtime.arrays import Array
 
 # Longer sequences are cut for training, so that a few recordings still give many updates.
-PIECE = 128
+PIECE = 96
 
 
 @dataclass(frozen=True)

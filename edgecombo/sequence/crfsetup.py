@@ -20,7 +20,7 @@ from edgecombo_export.sequence.tagger import FrameInput, TokenInput
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.sequence.features import KeyTable, Templates
 
-HIDDEN_UNITS = range(4, 257, 4)
+MOST_HIDDEN_UNITS = 256
 # A label with fewer items than this at the ends of chunks gets no state of its own for them.
 MIN_STATE_ITEMS = 20
 # Room for the members' names and weights, and for the fillers of a sparse table.
@@ -81,8 +81,11 @@ def plan_crfs(
 ) -> CrfSetup:
     """The largest setup that fits, `placeholder` giving the whole file for an untrained one."""
     if corpus.has_frames:
-        units = widest(lambda n: placeholder(frame_setup(corpus, n)), HIDDEN_UNITS, budget)
-        return frame_setup(corpus, units)
+        most = min(64 + 4 * len(corpus.layout.columns), MOST_HIDDEN_UNITS)
+        widths = range(4, most + 1, 4)
+        return frame_setup(
+            corpus, widest(lambda n: placeholder(frame_setup(corpus, n)), widths, budget)
+        )
     columns, items = len(corpus.layout.columns), len(corpus.truth)
     source = TokenInput(compile_terms(crf_templates(columns), columns), np.ones(1, np.uint8))
     recipe = Recipe(
@@ -110,6 +113,7 @@ def frame_setup(corpus: Corpus, hidden: int) -> CrfSetup:
     mean = frames.mean(axis=0, dtype=np.float64)
     recipe = Recipe(
         epochs=int(np.clip(80 * (4_000 / len(frames)) ** 0.6, 3, 80)),
+        batch_items=int(np.clip(len(frames) // 100, 256, 2048)),
         rate=0.2,
         # Many features can stand in for each other; a sensor's few axes cannot.
         dropout=min(0.3, frames.shape[1] / 400),

@@ -10,7 +10,7 @@ from edgecombo.ensemble.boosting import drawn
 from edgecombo.ensemble.fusion import Fusion
 from edgecombo.sequence.candidates import Candidates, true_phrases
 from edgecombo.sequence.corpus import Corpus
-from edgecombo.sequence.patterns import learn_grammar, learn_patterns
+from edgecombo.sequence.patterns import MIN_EVIDENCE, learn_grammar, learn_patterns
 from edgecombo.sequence.tagger import VERIFIED_ITEMS, describe, numbered
 from edgecombo_export.draft import FLOAT_TOLERANCE, Draft
 from edgecombo_export.sequence.parser import Patterns, parser_graph
@@ -19,8 +19,8 @@ from edgecombo_runtime.errors import ExportError, InputError
 from edgecombo_runtime.sequence.chart import THRESHOLD
 from edgecombo_runtime.sequence.patterns import Grammar
 
-# Boosting over spans wants weak members: patterns only where the evidence is strong.
-WEIGHTED_MIN_EVIDENCE = 20.0
+# Boosting over spans wants weak members: the more spans, the more evidence a pattern needs.
+SPANS_PER_EVIDENCE, MOST_EVIDENCE = 6000, 25.0
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,8 @@ class PatternLearner:
         rng = np.random.default_rng(seed)
         spans = drawn(rng.multinomial(self.items, item_weights / item_weights.sum()))
         answers, is_phrase = self._answers[:, spans], self._is_phrase[spans]
-        return learn_patterns(answers, is_phrase, WEIGHTED_MIN_EVIDENCE, rng)
+        evidence = min(MIN_EVIDENCE + self.items / SPANS_PER_EVIDENCE, MOST_EVIDENCE)
+        return learn_patterns(answers, is_phrase, evidence, rng)
 
     def sequence_errors(self, member: Patterns) -> Array:
         return self._candidates.errors(self._candidates.scores(member))

@@ -25,7 +25,7 @@ COUNTED_TAGS = 10
 PRIOR_SPANS = 2.0
 # The log likelihood that a specialisation must gain.
 MIN_EVIDENCE = 3.0
-QUESTION_SHARE = 0.3
+QUESTION_SHARE = 0.12
 
 
 def learn_grammar(atoms: Array, firsts: Array, lasts: Array) -> Grammar:

@@ -11,7 +11,12 @@ from edgecombo.data.tables import read_table
 from edgecombo.sequence.corpus import Layout
 from edgecombo.sequence.reading import frames_of, input_columns, sequence_rows, tokens
 from edgecombo_runtime.files import write_atomically
-from edgecombo_runtime.sequence.plaintext import read_lines, tag_text_file, tags_as_cells
+from edgecombo_runtime.sequence.plaintext import (
+    for_standard_output,
+    read_lines,
+    tag_text_file,
+    tags_as_cells,
+)
 from edgecombo_runtime.text import for_spreadsheet, for_terminal
 
 CONLL_SUFFIXES = {".conllu", ".conll", ".bio", ".iob", ".iob2"}
@@ -26,11 +31,8 @@ def run(model: Any, data: Path, output: Path | None, probabilities: bool) -> Non
         text = tag_text_file(model, data, probabilities)
     if output:
         write_atomically(output, text.encode())
-    elif sys.stdout.isatty():
-        for line in text.splitlines():
-            print(*map(for_terminal, line.split("\t")), sep="\t")
     else:
-        sys.stdout.write(text)
+        sys.stdout.buffer.write(for_standard_output(text).encode())
 
 
 def _is_conll(path: Path, lines: list[str], columns: int) -> bool:

@@ -20,6 +20,7 @@ from edgecombo.sequence.committees import (
     OF_ONE_FAMILY,
     TaggerLearner,
     first_rounds,
+    rule_of,
     train_committee,
 )
 from edgecombo.sequence.corpus import Corpus
@@ -35,7 +36,7 @@ from edgecombo_runtime.errors import InputError
 GREEDY: dict[str, Method] = {"crf-mixture": Mixture(), "crf-booster": Booster()}
 FAMILIES = ("crf", *GREEDY, "tbl", "patterns")
 # The most members of a committee; the budget may leave fewer.
-ROUNDS = {"crf": 5, "tbl": 40, "patterns": 80}
+ROUNDS = {"crf": 5, "tbl": 30, "patterns": 80}
 # A greedy ensemble takes a further CRF for each of these in the budget, up to the most stages.
 STAGE_BYTES, MOST_STAGES = {"frames": 25_000, "tokens": 120_000}, 8
 FUSION_BYTES = 800
@@ -113,8 +114,7 @@ def _fit_parser(corpus: Corpus, options: Options) -> Parser:
     learner = PatternLearner(corpus)
     if not options.combiner:
         return Parser(corpus, learner.grammar, [learner.fit()], Fusion.fixed("sum", [1]))
-    rule = COMBINERS[options.combiner].rule if options.combiner in COMBINERS else "sum"
-    rule = "vote" if options.combiner == "bagging" else rule
+    rule = rule_of(options.combiner, boosted="sum")
     return _within_budget(
         train_committee(learner, ROUNDS["patterns"], options),
         lambda kept: Parser(corpus, learner.grammar, kept.members, kept.fusion(rule)),
@@ -125,7 +125,7 @@ def _fit_parser(corpus: Corpus, options: Options) -> Parser:
 def _fit_committee(corpus: Corpus, options: Options) -> Tagger:
     (name,) = options.members or ()
     setup = _plan(corpus, options, ROUNDS[name], []) if name == "crf" else None
-    rule = COMBINERS[options.combiner].rule if options.combiner in COMBINERS else "vote"
+    rule = rule_of(options.combiner, boosted="vote")
     return _within_budget(
         train_committee(TaggerLearner(corpus, setup), ROUNDS[name], options),
         lambda kept: _tagger(corpus, setup, Blend(kept.members, kept.fusion(rule)), options),

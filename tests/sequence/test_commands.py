@@ -66,7 +66,7 @@ def test_a_model_is_tested_on_the_other_format(folder):
     assert (
         commands.evaluate(model, folder / "test.txt", Options(label="2")).figures["accuracy"] > 0.98
     )
-    with pytest.raises(InputError, match="no label in column 3 .* choose the column with --label"):
+    with pytest.raises(InputError, match=r"no label in column 3 .* choose the column with --label"):
         commands.evaluate(model, folder / "test.txt", Options())
 
 
@@ -113,6 +113,12 @@ def test_run_tags_plain_text(folder, tmp_path, capsys):
     (tmp_path / "in.txt").write_text("az/DET fog/NOUN nak/ADP fog/NOUN ./PUNCT\n", "utf-8")
     lines = output(capsys, "run", folder / "nested.onnx", tmp_path / "in.txt").splitlines()
     assert [line.split("\t")[2] for line in lines[:4]] == ["(NP(NP*", "*)", "*", "*)"]
+
+
+def test_run_shows_control_characters_on_a_terminal(folder, tmp_path, capsys, monkeypatch):
+    (tmp_path / "in.txt").write_text("az \x1bcfog\n")
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    assert "\\x1bcfog\t" in output(capsys, "run", folder / "words.onnx", tmp_path / "in.txt")
 
 
 def test_run_keeps_the_order_of_a_tables_rows(folder, tmp_path):

@@ -17,6 +17,7 @@ import pytest
 from edgecombo.budget.limits import Budget
 from edgecombo.options import Options
 from edgecombo.sequence import training
+from edgecombo.sequence.chunks import chunks
 from edgecombo.sequence.scoring import score_model
 from edgecombo_runtime import load
 from edgecombo_runtime.errors import BudgetError, ExportError, InputError
@@ -137,12 +138,27 @@ def test_chunk_tags_are_well_formed_even_for_nonsense(members):
         assert all(before[2:] == tag[2:] for before, tag in pairs if tag[0] == "I")
 
 
+@pytest.mark.parametrize("length", [5121, 8192, 9000])
+def test_windows_over_a_long_sequence_change_nothing(length):
+    tagger, test = trained("recordings", "crf"), toy.recordings(1, 4, length)
+    found = tagger.draft("float32").load().predict_proba(test.inputs[0])
+    np.testing.assert_allclose(found, tagger.probabilities(test), atol=1e-4)
+
+
 def test_decomposed_accents_change_nothing():
     model, (words,) = trained("words", "crf tbl", "ahp").draft().load(), toy.words(1, 5).inputs
     decomposed = [unicodedata.normalize("NFD", word) for word in words]
     assert decomposed != words
     np.testing.assert_array_equal(model.predict_proba(decomposed), model.predict_proba(words))
     assert model.predict_proba([]).shape == (0, len(model.labels))
+
+
+def test_a_parser_gives_phrases_and_their_cover():
+    model, test = trained("chunked", "patterns").draft().load(), toy.chunked(5, 3)
+    covers, parses = model.predict_proba_many(test.inputs), model.parse_many(test.inputs)
+    for tags, cover, phrases in zip(test.tags, covers, parses, strict=True):
+        assert cover.argmax(axis=1).tolist() == [tag.endswith("NP") for tag in tags]
+        assert [p[:2] for p in phrases] == [c[:2] for c in chunks(tags) if c[2] == "NP"]
 
 
 def test_threads_share_a_model():
@@ -202,5 +218,6 @@ def test_files_of_format_version_1_answer_as_they_did(name, engine):
 
 
 def test_loading_the_runtime_imports_no_tagger_code():
-    code = "import sys, edgecombo_runtime.speech.model; print('runtime.sequence' in str([*sys.modules]))"
+    code = "import sys, edgecombo_runtime.speech.model\n"
+    code += "print('runtime.sequence' in str([*sys.modules]))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -182,6 +182,6 @@ class KeyTable:
         return int(self._unknown)
 
     def rows(self, keys: Array) -> Array:
-        found: Array = self._entries.take(keys & self._slot_bits)
+        found: Array = self._entries.take((keys & self._slot_bits).astype(np.intp))
         found ^= keys & self._key_bits
         return np.minimum(found, self._unknown, out=found).view(np.int32)

@@ -21,6 +21,9 @@ MAX_TOKENS = 100_000
 MAX_FRAMES = 1_000_000
 # Items in one pass. A CRF's arrays should stay in the cache; rules cost a call each, however few.
 CRF_BLOCK, RULE_BLOCK = 768, 16_000
+# A longer sequence is run a window at a time, to bound the memory. A chain forgets long before the
+# end of the context that each window has on both sides.
+WINDOW, CONTEXT = 4096, 512
 
 _EXAMPLE = (
     "The/DT 2/CD old/JJ dogs/NNS ,/, barking/VBG at/IN Anna/NNP ,/, quickly/RB crossed/VBD a/DT "
@@ -70,14 +73,16 @@ class TaggerModel(Model):
         return self._in_blocks(sequences, self._tag_block, list)
 
     def predict_proba(self, sequence: Any) -> Array:
-        """(items, labels): the probability of each label, given the whole sequence."""
+        """(items, labels): the probability of each label, given the whole sequence.
+
+        A parser's labels are "other" and "NP", and it gives the likeliest phrase around each token.
+        """
         return self.predict_proba_many([sequence])[0]
 
     def predict_proba_many(self, sequences: Iterable[Any]) -> list[Array]:
-        if self._parser:
-            raise InputError("a parser has probabilities for phrases, not tokens: use parse()")
-
         def block(part: Sequence[Any]) -> list[Array]:
+            if self._parser:
+                return self._parser.coverage(part)
             return [rows[mask] for rows, mask in zip(*self._probabilities(part), strict=True)]
 
         return self._in_blocks(sequences, block, lambda: np.empty((0, len(self.labels)), "f4"))
@@ -125,6 +130,8 @@ class TaggerModel(Model):
     def _probabilities(self, block: Sequence[Any]) -> tuple[Array, Array]:
         """(sequences, steps, labels), and which steps hold an item. The longest comes last."""
         present = _presence(tuple(map(len, block)))
+        if len(block) == 1 and len(block[0]) > WINDOW + 2 * CONTEXT:
+            return self._in_windows(block[0]), present
         feeds = {"present": present}
         if self.reads_frames:
             feeds["frames"] = np.zeros((*present.shape, len(self.columns)), np.float32)
@@ -136,6 +143,14 @@ class TaggerModel(Model):
             if self._rules:
                 feeds["votes"] = self._rules.tags(atoms, present.ravel())
         return self.engine.run(feeds)[0], present
+
+    def _in_windows(self, sequence: Any) -> Array:
+        result = np.zeros((1, len(sequence) + REACH, len(self.labels)), np.float32)
+        for start in range(0, len(sequence), WINDOW):
+            before, end = min(start, CONTEXT), min(start + WINDOW, len(sequence))
+            window, _ = self._probabilities([sequence[start - before : end + CONTEXT]])
+            result[0, start:end] = window[0, before : before + end - start]
+        return result
 
     def _checked(self, sequence: Any) -> Any:
         if self.reads_frames:

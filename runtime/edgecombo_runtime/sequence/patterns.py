@@ -66,7 +66,7 @@ class Grammar(NamedTuple):
         tags = atoms[:, -1]
         breaks = np.flatnonzero(find(self.links, mix(tags, np.roll(tags, -1))) < 0)
         firsts = np.flatnonzero(find(self.tags, tags) >= 0)
-        counts = np.minimum(breaks[np.searchsorted(breaks, firsts)] - firsts + 1, self.longest)
+        counts = np.minimum(breaks[np.searchsorted(breaks, firsts)] - firsts + 1, int(self.longest))
         firsts = np.repeat(firsts, counts)
         lasts = firsts + np.arange(len(firsts)) - np.repeat(np.cumsum(counts) - counts, counts)
         known = find(self.outlines, mix(tags[firsts], tags[lasts])) >= 0
@@ -128,7 +128,7 @@ class PatternTrees:
     def __init__(self, ids: Array, questions: Array, starts: Array) -> None:
         parsers = np.arange(len(starts), dtype=np.uint64) << np.uint64(32)
         self._ids, self._questions = ids, questions
-        self._owners = np.repeat(parsers, np.diff(starts, append=len(ids)))
+        self._owners = np.repeat(parsers, np.diff(starts, append=len(ids)).astype(np.intp))
         self._keys = self._owners | ids
         self._roots = find(self._keys, parsers | np.uint64(ROOT))
         self._otherwise = find(self._keys, self._owners | mix(ids, OTHERWISE))

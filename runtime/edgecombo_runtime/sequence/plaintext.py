@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import sys
 import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.sequence.features import Token
 from edgecombo_runtime.sequence.model import MAX_TOKENS, TaggerModel
+from edgecombo_runtime.text import for_terminal
 
 MAX_TEXT_CHARACTERS = 500_000_000
 
@@ -69,6 +71,8 @@ def tag_text_file(model: TaggerModel, path: Path, probabilities: bool = False) -
     if model.reads_frames:
         raise InputError("this model tags frames of numbers: give `edgecombo run` a table")
     sentences = list(_sentences(path, len(model.columns)))
+    if not sentences:
+        raise InputError(f"{path} holds no text to tag")
     lines = []
     for tokens, items in zip(
         sentences, tags_as_cells(model, sentences, probabilities), strict=True
@@ -77,6 +81,13 @@ def tag_text_file(model: TaggerModel, path: Path, probabilities: bool = False) -
             lines.append("\t".join([*([token] if isinstance(token, str) else token), *cells]))
         lines.append("")
     return "".join(f"{line}\n" for line in lines)
+
+
+def for_standard_output(text: str) -> str:
+    """On a terminal, control characters in the cells are shown as escapes."""
+    if not sys.stdout.isatty():
+        return text
+    return re.sub(r"[^\t\n]+", lambda cell: for_terminal(cell[0]), text)
 
 
 def _sentences(path: Path, columns: int) -> Iterable[Sequence[Token]]:
