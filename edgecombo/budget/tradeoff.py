@@ -38,7 +38,9 @@ def add_cost(outcome: Outcome, cost: Cost, budget: Budget) -> None:
     outcome.max_size_bytes = budget.max_size_bytes
     outcome.figures |= {"budget": budget.as_metadata(), "size_bytes": cost.size_bytes}
     used = [f"{size_text(cost.size_bytes)} of {size_text(budget.max_size_bytes)}"]
-    if cost.work is not None:
+    if cost.work is None:
+        used.append("a tagger's time and memory are not estimated, and `profile` checks them")
+    else:
         memory_bytes = cost.memory_bytes(budget.hardware)
         outcome.figures["estimate"] = cost.estimate(budget.hardware)
         basis = "scaled from the measured profile" if budget.hardware.measured else "estimated"

@@ -8,7 +8,8 @@ import pytest
 from onnx import helper, numpy_helper
 
 from edgecombo_export.graph import tensor_type
-from edgecombo_runtime.engines import open_engine, program
+from edgecombo_runtime.engines import open_engine
+from edgecombo_runtime.engines.steps import OPERATORS
 from edgecombo_runtime.errors import ModelFileError
 
 
@@ -225,7 +226,7 @@ def test_operator_agrees_with_onnxruntime(op, inputs, outputs, attributes):
 
 
 def test_every_operator_has_a_case():
-    assert {param.id for param in CASES} == set(program.OPERATORS)
+    assert {param.id for param in CASES} == set(OPERATORS)
 
 
 @pytest.mark.parametrize(

@@ -1,19 +1,15 @@
 """The onnxruntime engine: one thread, no spinning, no telemetry."""
 
-import os
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import onnxruntime
+
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.engines import Port
 from edgecombo_runtime.errors import ModelFileError
-
-# onnxruntime reads this once, on import, and otherwise writes a device id and tries the network.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-
-import onnxruntime
 
 _DTYPES = {"float": "float32", "double": "float64"}
 
@@ -49,6 +45,8 @@ class OrtEngine:
         options.add_session_config_entry("session.load_model_format", "ONNX")
         if trace:
             options.enable_profiling, options.profile_file_prefix = True, str(trace)
+        # With fixed sizes, all buffers are one planned block, and an arena only adds work.
+        options.enable_cpu_mem_arena = not sizes
         for dimension, size in (sizes or {}).items():
             options.add_free_dimension_override_by_name(dimension, size)
         try:
@@ -72,10 +70,10 @@ class OrtEngine:
         for bind, arrays in ((binding.bind_input, feeds), (binding.bind_output, results)):
             for name, array in arrays.items():
                 bind(name, "cpu", 0, array.dtype.type, array.shape, array.ctypes.data)
+        run_options = onnxruntime.RunOptions()
+        run_options.add_run_config_entry("disable_synchronize_execution_providers", "1")
         # The Python wrappers and default run options cost as much as several nodes.
-        call = partial(
-            self._session._sess.run_with_iobinding, binding._iobinding, onnxruntime.RunOptions()
-        )
+        call = partial(self._session._sess.run_with_iobinding, binding._iobinding, run_options)
         # onnxruntime holds bare pointers, so the call must keep their arrays alive.
         call.__dict__["arrays"] = (*feeds.values(), *results.values())
         return call

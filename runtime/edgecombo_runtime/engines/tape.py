@@ -81,7 +81,11 @@ class Recording(Tape):
         result = super().each(ufunc, *operands)
         dtype = np.asarray(operands[0]).dtype
         arrays = [x if isinstance(x, np.ndarray) else np.asarray(x, dtype) for x in operands]
-        self.again(ufunc, *(_without_broadcast(x, result) for x in arrays), out=result)
+        arrays = [_without_broadcast(x, result) for x in arrays]
+        if ufunc in (np.maximum, np.minimum):  # numpy deprecates a positional `out` for these
+            self.again(ufunc, *arrays, out=result)
+        else:
+            self.again(ufunc, *arrays, result)
         return result
 
 

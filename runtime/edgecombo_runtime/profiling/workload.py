@@ -46,7 +46,11 @@ def speech_like(sample_rate: int) -> Array:
         for hertz in np.arange(1, 20) * (110 + 40 * index):
             gain = sum(1 / (1 + ((hertz - formant) / 90) ** 2) for formant in formants)
             vowel += gain * np.sin(2 * np.pi * hertz * seconds)
-        sounds = 3000 * vowel * np.hanning(len(vowel)), 900 * np.diff(hiss[::2]), 0 * hiss[::2]
+        sounds = (
+            3000 * vowel * np.hanning(len(vowel)),
+            900 * np.diff(hiss[::2], prepend=0),
+            0 * hiss[::2],
+        )
         parts += [(sound + 20 * hiss[: len(sound)]).astype(np.int16) for sound in sounds]
     return np.concatenate(parts)
 
