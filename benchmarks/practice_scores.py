@@ -12,13 +12,13 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
-from timing import data_folder
 
 from edgecombo import export, train_speech
 from edgecombo.data.corpus import read_corpus
 from edgecombo_runtime import load
 from edgecombo_runtime.speech.practice import align, classify
 from edgecombo_runtime.speech.segments import find_segments
+from timing import data_folder
 
 
 def vowel_scores(model, recordings):

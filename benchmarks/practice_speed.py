@@ -9,12 +9,12 @@ import sys
 
 import numpy as np
 import pocketsphinx
-from timing import Ratio, data_folder, interleave
 
 from edgecombo.data.corpus import read_corpus
 from edgecombo_runtime import load
 from edgecombo_runtime.speech.practice import align
 from edgecombo_runtime.speech.segments import SegmentStream, find_segments
+from timing import Ratio, data_folder, interleave
 
 CLIPS = 12
 

@@ -8,11 +8,11 @@ import pytest
 
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.speech import alignment
-from edgecombo_runtime.speech.segments import CHANGE_NATS_PER_FRAME, SegmentDecoder
+from edgecombo_runtime.speech.segments import SegmentDecoder
 from edgecombo_runtime.speech.sounds import Sounds
 from edgecombo_runtime.speech.stream import Frames
 
-TYPICAL_FRAMES = 4
+TYPICAL_FRAMES = 11
 
 
 def model_of(labels):
@@ -32,7 +32,7 @@ def frames_of(probabilities, activity=1.0):
 def random_frames(seed, count):
     random = np.random.default_rng(seed)
     steady = np.repeat(random.dirichlet([0.4] * 4, count), random.integers(1, 9, count), axis=0)
-    return frames_of(0.7 * steady[:count] + 0.3 * random.dirichlet([0.4] * 4, count))
+    return frames_of(0.9 * steady[:count] + 0.1 * random.dirichlet([0.4] * 4, count))
 
 
 def decode(frames, cuts=(), model=MODEL, **options):
@@ -53,9 +53,12 @@ def partitions(count):
 def test_segments_are_the_best_of_all_paths(seed):
     frames = random_frames(seed, 16)
     logs = np.log(frames.probabilities + 1e-4)
-    cost = CHANGE_NATS_PER_FRAME * TYPICAL_FRAMES
-    best = max(partitions(16), key=lambda p: sum(logs[a:b].sum(0).max() - cost for a, b in p))
-    expected = [(a / 100, b / 100, MODEL.labels[logs[a:b].sum(0).argmax()]) for a, b in best]
+
+    def units(start, end):
+        return logs[start:end].sum(axis=0) - ([TYPICAL_FRAMES**2 / 30] * 3 + [3])
+
+    best = max(partitions(16), key=lambda spans: sum(units(*span).max() for span in spans))
+    expected = [(a / 100, b / 100, MODEL.labels[units(a, b).argmax()]) for a, b in best]
     found = decode(frames)
     assert [segment[:3] for segment in found] == [row for row in expected if row[2] != "sil"]
     for start_s, end_s, label, score in found:
@@ -67,16 +70,17 @@ def test_segments_are_the_best_of_all_paths(seed):
 def test_an_alignment_is_the_best_of_all_paths(seed):
     frames, phones = random_frames(seed, 17), np.random.default_rng(seed).integers(3, size=3)
     logs = np.log(frames.probabilities + 1e-4)
-    logs[:, :3] += alignment.PRIOR_POWER * -np.log(1 / 3 + 1e-3)
+    roots = np.sqrt(frames.probabilities)
     paths = {}
     for spans, pauses in product(partitions(17), product([0, 1], repeat=4)):
         columns = [c for i, pause in enumerate(pauses) for c in [3] * pause + [*phones[i : i + 1]]]
         if len(columns) == len(spans):
             total = sum(logs[a:b, c].sum() for (a, b), c in zip(spans, columns, strict=True))
+            changes = [1 - roots[a - 3] @ roots[a + 2] for a, _ in spans[1:]]
+            total += alignment.CHANGE_NATS * sum(changes)
             spoken = tuple(span for span, c in zip(spans, columns, strict=True) if c != 3)
             paths[spoken] = total - alignment.PAUSE_NATS * sum(pauses[1:3])
-    sounds = Sounds(MODEL)
-    found = alignment.align_frames(sounds.choices(frames), sounds.priors, list(phones))
+    found = alignment.align_frames(frames.probabilities, list(phones))
     assert paths[tuple(found)] == pytest.approx(max(paths.values()), abs=0.03)
 
 
@@ -131,3 +135,10 @@ def test_sounds_as_people_type_them(labels, typed, meant):
 @pytest.mark.parametrize("count", [0, 1, 2])
 def test_a_clip_shorter_than_a_segment_has_none(count):
     assert decode(frames_of(np.tile([1, 0, 0, 0], (count, 1)))) == []
+
+
+def test_a_rare_sound_gets_a_fairer_chance():
+    model = model_of(["common", "rare"])
+    model.metadata["priors"] = [0.9, 0.1]
+    choices = Sounds(model).choices(frames_of([[0.6, 0.4]], activity=0.9))
+    np.testing.assert_allclose(choices, [[0.3, 0.6, 0.1]], atol=0.002)

@@ -43,7 +43,7 @@ def of_kind(events, kind, field):
 
 
 def test_a_pipe_gets_json_lines(listen, samples, model):
-    events = listen("-", "--target", "iy", data=pcm(samples) + b"\0")
+    events = listen("--target", "iy", "-", data=pcm(samples) + b"\0")
     delay = events[0]["delay_ms"]
     assert (delay["look_ahead"], delay["resampler"]) == (model.look_ahead_ms, 0)
     assert delay["total"] == delay["buffer"] + model.look_ahead_ms
@@ -71,7 +71,7 @@ def test_chunking_changes_no_event(model, samples, rate):
     samples = soxr.resample(samples, 16000, rate)[:-3]
     runs = []
     for chunks in (1, 211):
-        listener = Listener(model, rate, ["iy", "aa"], "iy")
+        listener = Listener(model, rate, "iy,aa", "iy")
         events = [e for chunk in np.array_split(samples, chunks) for e in listener.push(chunk)]
         events += listener.flush()
         runs.append([(e["event"], e.get("time_s"), e.get("level_db")) for e in events])
@@ -116,7 +116,6 @@ def test_a_microphone_recovers_from_an_overrun(listen, samples, monkeypatch):
 def test_missing_input_gets_a_reason(listen, samples, monkeypatch):
     assert "no audio arrived" in listen("-", status=2)
     assert "must be raw PCM or WAV" in listen("-", data=b"fLaC....", status=2)
-    assert "use run" in listen("speech.wav", status=2)
     plug_in(monkeypatch, samples, PortAudioError("Device unavailable"))
     assert "the microphone stopped: Device unavailable" in listen(status=2)
 

@@ -13,6 +13,7 @@ const WORDS = {
 
 const element = (id) => document.getElementById(id);
 const say = (text) => { element("status").textContent = text; };
+const sum = (values) => values.reduce((a, b) => a + b, 0);
 let model, sounds, target, stopListening;
 let levels = new Map();
 
@@ -25,10 +26,13 @@ function choose(label) {
 }
 
 function follow({ probabilities, activity }) {
-  const { labels } = model.metadata;
-  const own = sounds.map((sound) => probabilities[labels.indexOf(sound)]);
+  const { labels, priors } = model.metadata;
+  const columns = sounds.map((sound) => labels.indexOf(sound));
+  // As in the Python runtime, a sound that was rare in training gets a fairer chance.
+  const spoken = sum(columns.map((column) => priors[column]));
+  const own = columns.map((column) => probabilities[column] / Math.sqrt(priors[column] / spoken + 1e-3));
   // A model that never learned silence still names a sound there; activity says whether it is one.
-  const gate = Math.min(activity / (own.reduce((a, b) => a + b) || 1), 1);
+  const gate = activity / (sum(own) || 1);
   sounds.forEach((sound, index) => {
     const level = levels.get(sound) ?? 0;
     const step = own[index] * gate - level;

@@ -10,10 +10,11 @@ HELP = "Show the sounds being spoken, live. Into a pipe, write JSON lines."
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a speech model file, or en-phones")
+    # A flag, because argparse would refuse an optional positional that follows an option.
     parser.add_argument(
-        "input",
-        nargs="?",
-        metavar="-",
+        "-",
+        dest="piped",
+        action="store_true",
         help="read raw 16-bit PCM, or WAV, from standard input (default: the microphone)",
     )
     parser.add_argument("--target", metavar="SOUND", help="show this sound's score")
@@ -32,15 +33,13 @@ def execute(arguments: argparse.Namespace) -> int:
     from edgecombo_runtime.speech.screen import JsonLines, Screen
     from edgecombo_runtime.speech.sounds import Sounds
 
-    if arguments.input not in (None, "-"):
-        raise InputError(f"listen takes the microphone or -; for {arguments.input}, use run")
     if not 1 <= arguments.channels <= 64:
         raise InputError(f"--channels must be 1 to 64, not {arguments.channels}")
     model = load(arguments.model)
     sounds = Sounds(model, arguments.only)
     target = None if arguments.target is None else sounds.find(arguments.target)
     source: Microphone | Pipe
-    if arguments.input:
+    if arguments.piped:
         source = Pipe(sys.stdin, arguments.rate or model.sample_rate, arguments.channels)
     else:
         source = Microphone(
@@ -48,7 +47,7 @@ def execute(arguments: argparse.Namespace) -> int:
         )
     view = Screen(sys.stdout) if sys.stdout.isatty() else JsonLines(sys.stdout)
     try:
-        listener = Listener(model, source.sample_rate, sounds.labels, target)
+        listener = Listener(model, source.sample_rate, arguments.only, target)
         view.show([listener.start(source.buffer_ms)])
         for samples, overrun in source.blocks():
             view.show(listener.push(samples, overrun))

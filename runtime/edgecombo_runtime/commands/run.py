@@ -49,7 +49,7 @@ def execute(arguments: argparse.Namespace) -> int:
     check_options(arguments, model.kind)
     pieces = (piece.encode() for piece in _output(model, arguments))
     if arguments.output:
-        write_atomically(arguments.output, b"".join(pieces))
+        write_atomically(arguments.output, pieces)
     else:
         sys.stdout.buffer.writelines(pieces)
     return 0
@@ -67,9 +67,10 @@ def _output(model: Any, arguments: argparse.Namespace) -> Iterable[str]:
 
         return answer(model, arguments)
     if model.kind == "tagger":
-        from edgecombo_runtime.sequence.plaintext import tag_text_file
+        from edgecombo_runtime.sequence.plaintext import for_standard_output, tag_text_file
 
-        return [tag_text_file(model, arguments.input, arguments.probabilities)]
+        text = tag_text_file(model, arguments.input, arguments.probabilities)
+        return [text if arguments.output else for_standard_output(text)]
     raise InputError(
         f"{arguments.model} is a table model, and reading tables takes the full package: "
         "use `edgecombo run`, or on the device call load(...).predict(rows) in Python"

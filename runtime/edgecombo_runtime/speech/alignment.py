@@ -10,9 +10,11 @@ from edgecombo_runtime.speech.trellis import STEPS_PER_NAT, Trellis, as_scores
 MAX_FRAMES = 60_000
 MAX_FRAMES_TIMES_PHONES = 100_000_000
 BLOCK_CELLS = 50_000
-# What a pause between two phones costs, and how far the training shares are divided out.
+# Chosen on speechocean's training speakers; docs/practice.md explains each.
 PAUSE_NATS = 6.0
-PRIOR_POWER = 0.5
+CHANGE_NATS = 6.0
+CHANGE_REACH_FRAMES = 3
+SHORTEST_SHARE, LONGEST_SHORTEST_FRAMES = 0.5, 5
 
 
 def check_size(frames: int, phones: int) -> None:
@@ -30,7 +32,7 @@ def check_size(frames: int, phones: int) -> None:
         )
 
 
-def align_frames(choices: Array, priors: Array, phones: list[int]) -> list[tuple[int, int]]:
+def align_frames(choices: Array, phones: list[int]) -> list[tuple[int, int]]:
     """Each phone's first frame and the frame after its last.
 
     `choices` is (frames, sounds + 1) with silence last, and `phones` are columns of it. A pause may
@@ -38,7 +40,7 @@ def align_frames(choices: Array, priors: Array, phones: list[int]) -> list[tuple
     """
     check_size(len(choices), len(phones))
     # Even units are pauses, and odd units the phones.
-    columns = np.full(2 * len(phones) + 1, len(priors))
+    columns = np.full(2 * len(phones) + 1, choices.shape[1] - 1)
     columns[1::2] = phones
     pause_costs = np.full(len(phones), round(PAUSE_NATS * STEPS_PER_NAT))
     pause_costs[-1] = 0
@@ -52,15 +54,18 @@ def align_frames(choices: Array, priors: Array, phones: list[int]) -> list[tuple
 
     first = np.full(len(columns), -np.inf)
     first[:2] = 0
-    trellis = Trellis(first, enter, SHORTEST_FRAMES)
-    shares = np.append(priors / priors.sum(), 1.0)
-    scores = as_scores(choices, -PRIOR_POWER * np.log(shares + 1e-3))
+    mean_frames = (1 - choices[:, -1]).sum() / len(phones)
+    shortest = int(np.clip(SHORTEST_SHARE * mean_frames, SHORTEST_FRAMES, LONGEST_SHORTEST_FRAMES))
+    trellis = Trellis(first, enter, shortest)
+    scores = as_scores(choices)
+    leaving = np.rint(CHANGE_NATS * STEPS_PER_NAT * _change_after(choices))
     starts = np.empty((len(choices), len(columns)), np.uint16)
     ends_in_pause = np.empty((len(choices), len(phones)), bool)
-    step = max(BLOCK_CELLS // len(columns), 4 * SHORTEST_FRAMES)
+    step = max(BLOCK_CELLS // len(columns), 4 * shortest)
     for at in range(0, len(choices), step):
-        totals, starts[at : at + step] = trellis.advance(scores[at : at + step, columns])
-        ends_in_pause[at : at + step] = totals[:, 2::2] > totals[:, 1::2]
+        block = slice(at, at + step)
+        totals, starts[block] = trellis.advance(scores[block, columns], leaving[block])
+        ends_in_pause[block] = totals[:, 2::2] > totals[:, 1::2]
 
     spans, end = [], len(choices)
     for phone in reversed(range(len(phones))):
@@ -70,3 +75,14 @@ def align_frames(choices: Array, priors: Array, phones: list[int]) -> list[tuple
         spans.append((start, end))
         end = start
     return spans[::-1]
+
+
+def _change_after(choices: Array) -> Array:
+    """How much the probabilities change across each frame's end, from 0 to 1 (squared Hellinger).
+
+    It marks a boundary even between two phones that were both said wrongly.
+    """
+    reach = CHANGE_REACH_FRAMES
+    roots = np.sqrt(np.pad(choices, ((reach - 1, reach), (0, 0)), "edge"))
+    change: Array = 1 - (roots[: len(choices)] * roots[-len(choices) :]).sum(axis=1)
+    return change

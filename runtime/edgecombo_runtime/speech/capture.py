@@ -80,7 +80,7 @@ class Microphone:
             inputs = [d["name"] for d in sounddevice.query_devices() if d["max_input_channels"]]
             found = f"choose with --microphone: {'; '.join(inputs)}" if inputs else None
             raise InputError(
-                f"found no microphone{f' that is {name!r} alone' if name else ''}; "
+                (f"{name!r} matches no one microphone; " if name else "found no microphone; ")
                 + (found or f"plug one in, or pipe audio: {_PIPE_EXAMPLE}")
             ) from error
         for self.sample_rate in [rate] if rate else [model_rate, own_rate]:

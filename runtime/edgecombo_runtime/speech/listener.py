@@ -10,6 +10,7 @@ from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.speech.model import SpeechModel
 from edgecombo_runtime.speech.practice import score_frames
 from edgecombo_runtime.speech.segments import FRAMES_PER_S, Segment, SegmentDecoder
+from edgecombo_runtime.speech.sounds import Sounds
 from edgecombo_runtime.speech.stream import Frames
 
 UPDATE_FRAMES = 5
@@ -23,12 +24,12 @@ Event = dict[str, Any]
 
 class Listener:
     def __init__(
-        self, model: SpeechModel, sample_rate: int, only: list[str], target: str | None
+        self, model: SpeechModel, sample_rate: int, only: str | None, target: str | None
     ) -> None:
         self._model, self._rate, self._target = model, sample_rate, target
         self._stream = model.stream(sample_rate)
         self._decoder = SegmentDecoder(model, only)
-        self._sounds = self._decoder.sounds
+        self._sounds = Sounds(model, only)
         self._samples = np.zeros(0, np.float32)
         self._frames = self._stream.push_frames(self._samples)
         self._frame = 0

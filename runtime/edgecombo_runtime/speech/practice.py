@@ -103,7 +103,7 @@ def align(
         check_size(-(-len(samples) * FRAMES_PER_S // sample_rate), len(labels))
     frames = model.analyse(samples, sample_rate, warp)
     columns = [sounds.labels.index(label) for label in labels]
-    spans = align_frames(sounds.choices(frames), sounds.priors, columns)
+    spans = align_frames(sounds.choices(frames), columns)
     aligned = []
     for label, (start, end) in zip(labels, spans, strict=True):
         scored = score_frames(sounds, Frames(*(rows[start:end] for rows in frames)), label)
@@ -134,7 +134,8 @@ def _pooled(sounds: Sounds, frames: Frames) -> Array:
     weights = evidence.max(axis=1) ** 2
     shares = evidence / evidence.sum(axis=1, keepdims=True)
     pooled: Array = np.exp(weights @ np.log(shares + LEAST_PROBABILITY) / weights.sum())
-    return pooled / pooled.sum()
+    pooled /= pooled.sum()
+    return pooled
 
 
 def score_frames(sounds: Sounds, frames: Frames, target: str) -> Score:

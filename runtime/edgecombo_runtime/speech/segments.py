@@ -17,8 +17,10 @@ if TYPE_CHECKING:
 FRAMES_PER_S = 100
 BLOCK_FRAMES = 512
 SHORTEST_FRAMES = 3
-# What a change of sound costs, for each frame of a typical training segment.
-CHANGE_NATS_PER_FRAME = 0.4
+# Starting a sound costs more where the training segments were long: running speech gets the least,
+# and held vowels, which would otherwise break into pieces, the most. A pause costs the least.
+LEAST_NATS, MOST_NATS = 3, 20
+NATS_PER_SQUARE_FRAME = 1 / 30
 
 
 class Segment(NamedTuple):
@@ -34,10 +36,10 @@ class SegmentDecoder:
     """Decodes a stream's `Frames`. Silence and steady noise give no segment."""
 
     def __init__(self, model: "SpeechModel", only: str | Iterable[str] | None = None) -> None:
-        self.sounds = Sounds(model, only)
-        typical_frames = min(model.metadata.get("segment_hops", 9), 30)
-        self._change_cost = round(CHANGE_NATS_PER_FRAME * typical_frames * STEPS_PER_NAT)
-        self._shortest = SHORTEST_FRAMES
+        # In free speech, a sound is as rare as it was in training; in an exercise it is not.
+        self.sounds = Sounds(model, prior_power=0) if only is None else Sounds(model, only)
+        nats = NATS_PER_SQUARE_FRAME * model.metadata.get("segment_hops", 11) ** 2
+        self._cost = round(min(max(nats, LEAST_NATS), MOST_NATS) * STEPS_PER_NAT)
         self._origin = 0
         self._begin()
 
@@ -51,18 +53,18 @@ class SegmentDecoder:
     def flush(self) -> list[Segment]:
         """End the utterance. Times go on counting from where it ended."""
         end = self._trellis.frames
-        rest = self._settle(end) if end >= self._shortest else []
+        rest = self._settle(end) if end >= SHORTEST_FRAMES else []
         self._origin += end
         self._begin()
         return rest
 
     def _begin(self) -> None:
-        def enter(totals: Array) -> Array:
-            entries: Array = np.maximum.reduce(totals, 1, keepdims=True)
-            return entries - self._change_cost
-
-        first = np.full(len(self.sounds.labels) + 1, -self._change_cost)
-        self._trellis = Trellis(first, enter, self._shortest)
+        costs = np.array(
+            [self._cost] * len(self.sounds.labels) + [LEAST_NATS * STEPS_PER_NAT], float
+        )
+        self._trellis = Trellis(
+            -costs, lambda totals: np.maximum.reduce(totals, 1)[:, None] - costs, SHORTEST_FRAMES
+        )
         # For a boundary at each frame: the start and unit of the segment before it, and the score.
         self._boundaries = {0: (0, 0, 0.0)}
         self._settled = 0
@@ -79,7 +81,7 @@ class SegmentDecoder:
         # Traced back, they all meet, and everything before that is settled.
         heads = {
             *starts[-1].tolist(),
-            *range(max(now - self._shortest + 1, self._shortest), now + 1),
+            *range(max(now - SHORTEST_FRAMES + 1, SHORTEST_FRAMES), now + 1),
         }
         alive = {}
         while len(heads) > 1:
@@ -96,7 +98,7 @@ class SegmentDecoder:
         while end > self._settled:
             start, unit, total = self._boundaries[end]
             if unit < len(self.sounds.labels):
-                own = total - self._boundaries[start][2] + self._change_cost
+                own = total - self._boundaries[start][2] + self._cost
                 score = min(math.exp(own / (end - start) / STEPS_PER_NAT), 1.0)
                 times = (self._origin + start) / FRAMES_PER_S, (self._origin + end) / FRAMES_PER_S
                 segments.append(Segment(*times, self.sounds.labels[unit], score))

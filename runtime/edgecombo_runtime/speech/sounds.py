@@ -13,27 +13,34 @@ from edgecombo_runtime.speech.stream import Frames
 if TYPE_CHECKING:
     from edgecombo_runtime.speech.model import SpeechModel
 
+# A sound that was rare in training is no less likely to be practised, so the root of its share is
+# divided out. Dividing out all of it would make rare sounds the usual wrong answer.
+PRIOR_POWER = 0.5
+LEAST_PRIOR = 1e-3
 _TINY = np.float32(1e-20)
 
 
 class Sounds:
-    """`labels` is the column order of what the methods give; `priors` are their training shares."""
+    """`labels` is the column order of what the methods give."""
 
-    def __init__(self, model: "SpeechModel", only: str | Iterable[str] | None = None) -> None:
+    def __init__(
+        self,
+        model: "SpeechModel",
+        only: str | Iterable[str] | None = None,
+        prior_power: float = PRIOR_POWER,
+    ) -> None:
         if model.kind != "speech":
             raise InputError(f"this needs a speech model, not a {model.kind} model")
         self._model = model
         self.labels = [label for label in model.labels if label not in model.silence_labels]
-        self._speech_columns = [model.labels.index(label) for label in self.labels]
         if only is not None:
             self.labels = list(dict.fromkeys(map(self.find, self.split(only))))
         if not self.labels:
             raise InputError("there is no sound to choose from")
         self._columns = [model.labels.index(label) for label in self.labels]
-        self._is_speech = np.zeros(len(model.labels), np.float32)
-        self._is_speech[self._speech_columns] = 1
-        priors = model.metadata["priors"]
-        self.priors = np.array([priors[column] for column in self._columns], np.float32)
+        self._is_speech = np.isin(model.labels, model.silence_labels, invert=True).astype("float32")
+        priors = np.array(model.metadata["priors"], np.float32) * self._is_speech
+        self._weights = self._is_speech * (priors / priors.sum() + LEAST_PRIOR) ** -prior_power
 
     def split(self, names: str | Iterable[str]) -> list[str]:
         """Several names may come as one string, with spaces or commas between them."""
@@ -59,10 +66,9 @@ class Sounds:
 
     def evidence(self, frames: Frames) -> tuple[Array, Array]:
         """Each frame's probability of being a sound of speech, and of being each of these."""
-        speech = frames.probabilities @ self._is_speech
-        activity = np.minimum(frames.activity, speech)
-        own = frames.probabilities[:, self._columns] + _TINY
-        return activity, own * (activity / (speech + _TINY))[:, None]
+        activity = np.minimum(frames.activity, frames.probabilities @ self._is_speech)
+        own = frames.probabilities[:, self._columns] * self._weights[self._columns] + _TINY
+        return activity, own * (activity / (frames.probabilities @ self._weights + _TINY))[:, None]
 
     def choices(self, frames: Frames) -> Array:
         """(frames, sounds + 1), summing to 1: one of these sounds or, last, none at all."""

@@ -16,8 +16,8 @@ STEPS_PER_NAT = 256
 LEAST_PROBABILITY = 1e-4
 
 
-def as_scores(probabilities: Array, bonus_nats: Array | float = 0.0) -> Array:
-    scores: Array = np.log(probabilities + np.float32(LEAST_PROBABILITY)) + bonus_nats
+def as_scores(probabilities: Array) -> Array:
+    scores: Array = np.log(probabilities + np.float32(LEAST_PROBABILITY))
     scores *= STEPS_PER_NAT
     return np.rint(scores, out=scores)
 
@@ -36,21 +36,23 @@ class Trellis:
         self._staying[-1] = first
         self._starts = np.zeros(len(first), np.int64)
 
-    def advance(self, scores: Array) -> tuple[Array, Array]:
+    def advance(self, scores: Array, leaving: Array | None = None) -> tuple[Array, Array]:
         """Take (frames, units) scores; give two arrays of that shape about the best path that ends
         with each frame in each unit: its score, and the frame at which it entered the unit.
+
+        `leaving` is a score for each frame, earned by changing unit after it.
         """
         count, lag = len(scores), self._shortest
         # With each unit's running sum taken out, staying costs nothing, and the best way into a
         # unit is a running maximum. `lag` frames at a time depend only on earlier ones.
         sums = np.cumsum(scores, axis=0, dtype=np.float64)
         best = np.concatenate([self._staying, sums])
+        offsets = sums if leaving is None else sums - leaving[:, None]
         rows, enter, maximum = list(best), self._enter, np.maximum
         for first in range(0, count, lag):
             end = min(first + lag, count)
-            summed = sums[first:end]
-            entries = enter(best[first + 1 : end + 1] + summed)
-            np.subtract(entries, summed, best[first + lag + 1 : end + lag + 1])
+            entries = enter(best[first + 1 : end + 1] + sums[first:end])
+            np.subtract(entries, offsets[first:end], best[first + lag + 1 : end + lag + 1])
             for row in range(first + lag, end + lag):  # quicker than `accumulate` on so few rows
                 maximum(rows[row], rows[row + 1], out=rows[row + 1])
         entry_frames = self.frames + 1 - lag + np.arange(count)
