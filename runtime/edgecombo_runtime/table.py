@@ -47,7 +47,7 @@ class TableModel(Model):
 
     def _answer(self, X: Any, output: int) -> Array:
         rows = X if type(X) is np.ndarray and X.dtype.kind == "f" else self._as_array(X)
-        if rows.shape != self._one_row or not float(np.vdot(rows, rows)) < SAFE_SQUARES:
+        if rows.shape != self._one_row:
             return self._in_blocks(rows, output)
         try:
             bound = self._idle.pop()
@@ -55,15 +55,18 @@ class TableModel(Model):
             bound = self._bind()
         row, call, results = bound
         row[...] = rows
-        call()
-        answer = results[output].copy()
+        if row.dot(row) < SAFE_SQUARES:
+            call()
+            answer = results[output].copy()
+        else:
+            answer = self._in_blocks(rows, output)
         self._idle.append(bound)
         return answer
 
     def _bind(self) -> BoundCall:
         row = np.zeros(self._one_row, self._dtype)
         results = {name: np.zeros((1, len(self.labels)), "float32") for name in self.engine.outputs}
-        return row, self.engine.bind({"features": row}, results), list(results.values())
+        return row[0], self.engine.bind({"features": row}, results), list(results.values())
 
     def _in_blocks(self, rows: Array, output: int) -> Array:
         if rows.shape != (0,) and (rows.ndim != 2 or rows.shape[1] != self.width):

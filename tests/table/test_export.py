@@ -298,15 +298,49 @@ def test_what_cannot_be_exported_gets_a_message(exported):
             exported(estimator, sample)
 
 
+SHAPES = {
+    "stacked": [(12, 9), (12, 9), (11, 9)],
+    "stacked with an integer middle": [(112, 112, 112), (112, 110, 112)],
+    "unlike": [(4,), (30,), (6, 6)],
+    "all integer": [(210, 200)],
+}
+
+
+def networks_of(shapes, X, y, **options):
+    members = [
+        (f"mlp{seed}", AnnealedMLP(hidden, steps=60, random_state=seed))
+        for seed, hidden in enumerate(shapes)
+    ]
+    return scaled(EnsembleClassifier(members, refit=False, **options)).fit(X, y)
+
+
+@pytest.mark.parametrize(("classes", "combiner"), [(2, "ahp"), (4, "ahp"), (4, "max")])
+@pytest.mark.parametrize("shapes", SHAPES)
+def test_ensembles_of_networks_in_float_and_int8(exported, shapes, classes, combiner):
+    X, y, unseen = problem(classes)
+    X, unseen = (rows * np.logspace(-3, 3, 8) + 0.02 for rows in (X, unseen))
+    ensemble = networks_of(SHAPES[shapes], X, y, combiner=combiner)
+    assert_same(exported(ensemble, X), ensemble, unseen)
+    for engine in ("onnxruntime", "numpy"):
+        in_int8 = exported(ensemble, X, engine, precision="int8").predict_proba(unseen)
+        assert np.abs(in_int8 - ensemble.predict_proba(unseen)).mean() < 0.006
+
+
+@pytest.mark.parametrize("activation", ["tanh", "logistic", "identity"])
+def test_stacked_networks_of_other_activations(exported, activation):
+    X, y, unseen = problem()
+    members = [(f"mlp{width}", mlp(width, 6, activation=activation)) for width in (10, 11)]
+    voting = VotingClassifier(members, voting="soft").fit(X, y)
+    assert_same(exported(voting, X), voting, unseen)
+
+
 def test_int8_is_small_and_a_row_does_not_depend_on_its_batch(exported):
     X, y, unseen = problem()
-    members = [
-        (f"mlp{seed}", AnnealedMLP((96, 96), steps=100, random_state=seed)) for seed in (0, 1)
-    ]
-    ensemble = scaled(EnsembleClassifier(members, refit=False)).fit(X, y)
+    ensemble = networks_of([(120, 120)] * 2, X, y)
     full, small = exported(ensemble, X), exported(ensemble, X, precision="int8")
-    assert small.size_bytes < 0.4 * full.size_bytes
-    assert (small.predict(unseen) == ensemble.predict(unseen)).mean() > 0.95
+    assert small.size_bytes < 0.35 * full.size_bytes
+    # Beyond the calibrated range, labels still mostly agree.
+    assert (small.predict(2 * unseen) == ensemble.predict(2 * unseen)).mean() > 0.95
     with_outlier = small.predict_proba(np.vstack([unseen, 1000 * unseen[:1]]))
     np.testing.assert_allclose(with_outlier[:-1], small.predict_proba(unseen), atol=1e-6)
 

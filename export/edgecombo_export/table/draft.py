@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from edgecombo_export.draft import FLOAT_TOLERANCE, Draft
-from edgecombo_export.table.features import FLOAT64_BEYOND, Build, Features, dense
+from edgecombo_export.table.features import Build, Features, dense
 from edgecombo_export.table.members import add_classifier, naming
 from edgecombo_export.table.structure import as_float64, panel_of, reach_core, unwrap
 from edgecombo_export.table.verify import Reference, warn_of_ties
@@ -17,10 +17,12 @@ from edgecombo_runtime.errors import ExportError, InputError
 
 MIN_INT8_AGREEMENT = 0.9
 # Rows that are not in the sample may be rounded a little worse than any that is.
-SAFETY = 3
+SAFETY = 2.5
 # The runtime takes as many rows at once as keep the widest tensor in the processor's cache.
-BLOCK_VALUES = 2**17
+BLOCK_VALUES = 2**18
 CROSSED_ROWS = 300
+# A feature this many deviations from zero would lose too many digits in float32.
+FLOAT64_BEYOND = 100
 # Building a graph needs examples for their ranges alone.
 CALIBRATION_ROWS = 4000
 

@@ -11,12 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from edgecombo_export.dense import Layer, Quantised
 from edgecombo_export.graph import Graph, Value, tensor_type
 from edgecombo_runtime.arrays import Array
-
-# Features this many deviations from zero are centred before a product, or kept in float64.
-CENTRE_BEYOND, FLOAT64_BEYOND = 10, 100
 
 
 @dataclass
@@ -82,16 +78,6 @@ class Source:
         x = build.cast(x, wide, dtype)
         return build.once("Mul", x, factor.astype(dtype)) if np.any(factor != 1) else x
 
-    @cached_property
-    def for_networks(self) -> tuple[Value | Quantised, Array, Array]:
-        """What networks read, and the centre and scale that take it back to these rows."""
-        int8 = self.build.int8
-        self.build.quantised |= int8
-        centre = self.mean if int8 or self.offset > CENTRE_BEYOND else np.zeros_like(self.mean)
-        scale = self.spread if int8 else np.ones_like(self.spread)
-        x = self.shifted(centre, 1 / scale, np.float32)
-        return Quantised.of(x, (self.sample - centre) / scale) if int8 else x, centre, scale
-
 
 @dataclass(frozen=True)
 class Features:
@@ -143,12 +129,6 @@ class Features:
         """These rows less `centre`, in at most one subtraction and one multiplication."""
         mean, scale = self.affine()
         return self.source.shifted(mean + centre * scale, 1 / scale, dtype)
-
-    def folded(self, first: Layer) -> Layer:
-        """The layer that takes `source.for_networks` where `first` took these rows."""
-        mean, scale = self.affine()
-        _, centre, spread = self.source.for_networks
-        return first.after_scaling((mean - centre) / spread, scale / spread)
 
     def exact(self, dtype: DTypeLike) -> Value:
         """Bit for bit what scikit-learn computes and casts to `dtype`, for trees to branch on."""

@@ -20,7 +20,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC, LinearSVC, NuSVC
 from sklearn.tree import DecisionTreeClassifier
 
-from edgecombo_export.dense import Layer, Network, add_network, add_networks, mlp_layers
+from edgecombo_export.dense import Layer, Network, mlp_layers
 from edgecombo_export.fusion import fuse_logits, tempered
 from edgecombo_export.graph import Value
 from edgecombo_export.table import trees
@@ -28,6 +28,7 @@ from edgecombo_export.table.answer import Answer
 from edgecombo_export.table.features import Features, Source, dense
 from edgecombo_export.table.foreign import inline
 from edgecombo_export.table.neighbours import add_knn
+from edgecombo_export.table.networks import add_logits, add_weighted_sum
 from edgecombo_export.table.structure import Panel, as_float64, panel_of, probabilities_of, unwrap
 from edgecombo_export.table.svm import add_svc
 from edgecombo_export.table.transformers import transformed
@@ -62,7 +63,7 @@ def _add_core(core: Any, features: Features) -> Answer:
             features = replace(features, sample=as_float64(features.sample))
         return _add_panel(panel, features, len(core.classes_))
     if network := _network(core, features):
-        return Answer.of_logits(add_network(features.source.for_networks[0], network))
+        return Answer.of_logits(add_logits(features.source, [network]))
     convert = next((add for kind, add in MEMBERS.items() if isinstance(core, kind)), None)
     return (convert and convert(core, features)) or _add_foreign(core, features)
 
@@ -86,8 +87,10 @@ def _add_panel(panel: Panel, features: Features, classes: int) -> Answer:
         logits.append(own if temperature == 1 else own * (1 / temperature))
         order.append(index)
     for source, group in networks.values():
-        logits.append(add_networks(source.for_networks[0], list(group.values())))
-        features.build.holds(sum(len(network[0].bias) for network in group.values()))
+        only_members = len(group) == len(panel.members) and panel.rule == "sum"
+        if only_members and (fused := add_weighted_sum(source, [*group.values()], panel.weights)):
+            return Answer.of_probabilities(fused)
+        logits.append(add_logits(source, [*group.values()]))
         order += group
     features.build.holds(len(order) * classes * (classes if panel.rule == "borda" else 1))
     with graph.stage("fusion"):
@@ -98,7 +101,7 @@ def _add_panel(panel: Panel, features: Features, classes: int) -> Answer:
 
 
 def _network(core: Any, features: Features) -> Network | None:
-    """An MLP or a linear model as layers that read `features.source.for_networks`."""
+    """An MLP or a linear model as layers that read `features.source`."""
     linear = isinstance(core, OTHER_LINEAR) and not hasattr(core, "predict_proba")
     if hasattr(core, "coefs_") and hasattr(core, "out_activation_"):
         layers = mlp_layers(core)
@@ -109,8 +112,7 @@ def _network(core: Any, features: Features) -> Network | None:
         layers = [Layer(weights * halves, bias * halves)]
     else:
         return None
-    features.build.holds(max(len(layer.bias) for layer in layers))
-    return [features.folded(layers[0]), *layers[1:]]
+    return [layers[0].after_scaling(*features.affine()), *layers[1:]]
 
 
 def _add_gaussian_bayes(model: Any, features: Features) -> Answer:

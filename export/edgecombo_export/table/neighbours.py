@@ -29,7 +29,8 @@ def add_knn(knn: Any, features: Features) -> Answer | None:
     if power == 2:
         build.holds(len(rows))
         length = min(knn.n_neighbors + SPARE, len(rows))
-        _, shortlist = graph.multi_op("TopK", 2, closeness(x, vectors, 1, build), [length])
+        near = x.op("Gemm", *closeness(vectors, 1, build))
+        _, shortlist = graph.multi_op("TopK", 2, near, [length])
         sums = _differences(vectors.op("Gather", shortlist), x).op(
             "ReduceSumSquare", axes=[2], keepdims=0
         )

@@ -1,8 +1,10 @@
 """Support vector machines as matrix products."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.spatial.distance import pdist
 
 from edgecombo_export.graph import Value
 from edgecombo_export.table.answer import Answer
@@ -15,8 +17,8 @@ from edgecombo_runtime.arrays import Array
 MAX_COUPLED_CLASSES = 48
 # A class's margin against itself: never its least, and a win for every class alike.
 OWN_MARGIN = 1e30
-# The kernel is cut off at exp(-60), since products of denormal numbers are very slow.
-LEAST_EXPONENT = -60
+# Also keeps denormal numbers, which are very slow, out of the products.
+LEAST_LEVEL = 1e-3
 
 
 def add_svc(svc: Any, features: Features) -> Answer | None:
@@ -24,7 +26,7 @@ def add_svc(svc: Any, features: Features) -> Answer | None:
     platt = hasattr(svc, "predict_proba")
     if svc.kernel not in ("rbf", "linear", "poly", "sigmoid"):
         return None
-    margins = _margins(svc, _kernel(svc, features), features)
+    margins = _margins(svc, *_kernel(svc, features), features)
     features.build.holds(max(len(svc.support_), classes**2))
     logits = margins.op("ReduceMin", axes=[2], keepdims=0) * MARGIN_SLOPE
     wins = margins.op("Greater", 0.0).cast(np.float32).op("ReduceSum", [2], keepdims=0)
@@ -39,26 +41,35 @@ def add_svc(svc: Any, features: Features) -> Answer | None:
     return Answer(probabilities, logits, scores, scores if svc.break_ties else wins)
 
 
-def _kernel(svc: Any, features: Features) -> Value:
-    """(rows, support vectors)."""
+def _kernel(svc: Any, features: Features) -> tuple[Value, float]:
+    """(rows, support vectors) less a level, and that level."""
     build, work = features.build, features.build.work
+    constant = partial(build.graph.constant, dtype=work)
     vectors, gamma = dense(svc.support_vectors_), float(svc._gamma)
     if svc.kernel == "rbf":
-        centre = middle_of(vectors)
+        centre, level = middle_of(vectors), _level(vectors[: svc.n_support_[0]], gamma)
         x = features.shifted(centre, work)
-        own = x.op("ReduceSumSquare", axes=[1]) * build.graph.constant(gamma, work)
-        exponent = closeness(x, stored(vectors - centre, build), gamma, build) - own
-        return exponent.op("Max", build.graph.constant(LEAST_EXPONENT, work)).op("Exp")
+        weights, bias = closeness(stored(vectors - centre, build), gamma, build)
+        # The row's own square joins the product as one more feature.
+        x = x.op("Concat", x.op("ReduceSumSquare", axes=[1]), axis=1)
+        weights = weights.op("Pad", [0, 0, 1, 0], constant(-gamma))
+        return x.op("Gemm", weights, bias).op("Exp") - constant(level), level
     products = features.shifted(0, work) @ stored(vectors, build).op("Transpose")
     if svc.kernel == "linear":
-        return products
-    inner = products * build.graph.constant(gamma, work) + build.graph.constant(svc.coef0, work)
-    if svc.kernel == "sigmoid":
-        return inner.op("Tanh")
-    return inner.op("Pow", build.graph.constant(svc.degree, work))
+        return products, 0
+    inner = products * constant(gamma) + constant(svc.coef0)
+    return inner.op("Tanh") if svc.kernel == "sigmoid" else inner.op("Pow", constant(svc.degree)), 0
 
 
-def _margins(svc: Any, kernel: Value, features: Features) -> Value:
+def _level(vectors: Array, gamma: float) -> float:
+    """A usual value of the kernel within a class. Without it, sums are smaller and round less."""
+    squares = pdist(vectors[:200], "sqeuclidean")
+    return float(
+        np.float32(max(np.exp(-gamma * squares).sum() / max(len(squares), 1), LEAST_LEVEL))
+    )
+
+
+def _margins(svc: Any, kernel: Value, level: float, features: Features) -> Value:
     """(rows, classes, classes): the decision value of class i against class j.
 
     A support vector counts only in the pairs of its own class, so each class has its own product.
@@ -69,11 +80,14 @@ def _margins(svc: Any, kernel: Value, features: Features) -> Value:
     biases = np.diag(np.full(classes, OWN_MARGIN))
     biases[np.triu_indices(classes, 1)] = sign * svc.intercept_
     biases -= np.triu(biases, 1).T
-    coefficients = np.split(np.abs(dense(svc.dual_coef_)).T, np.cumsum(svc.n_support_)[:-1])
+    by_class = np.split(np.abs(dense(svc.dual_coef_)).T, np.cumsum(svc.n_support_)[:-1])
+    coefficients = [np.insert(own, index, 0, axis=1) for index, own in enumerate(by_class)]
+    totals = np.array([own.sum(axis=0) for own in coefficients])
+    biases += level * (totals - totals.T)
     blocks = graph.multi_op("Split", classes, kernel, svc.n_support_.astype(np.int64), axis=1)
     shares = [
-        block @ graph.constant(np.insert(own, index, 0, axis=1), build.work)
-        for index, (block, own) in enumerate(zip(blocks, coefficients, strict=True))
+        block @ graph.constant(own, build.work)
+        for block, own in zip(blocks, coefficients, strict=True)
     ]
     support = graph.op("Concat", *shares, axis=1).reshape(-1, classes, classes)
     margins = support - support.op("Transpose", perm=[0, 2, 1]) + graph.constant(biases, build.work)

@@ -34,8 +34,8 @@ def stored(vectors: Array, build: Build) -> Value:
     return codes.cast(work) * graph.constant(step, work) + graph.constant(low, work)
 
 
-def closeness(x: Value, vectors: Value, factor: float, build: Build) -> Value:
-    """factor * (2 x.v - v.v): less factor * x.x, it is minus factor times the squared distance."""
+def closeness(vectors: Value, factor: float, build: Build) -> tuple[Value, Value]:
+    """The weights and bias that take x to factor * (x.x - the squared distance to each vector)."""
     squares = vectors.op("ReduceSumSquare", axes=[1], keepdims=0)
-    scaled = (vectors * build.graph.constant(2 * factor, build.work)).op("Transpose")
-    return x.op("Gemm", scaled, squares * build.graph.constant(-factor, build.work))
+    weights = (vectors * build.graph.constant(2 * factor, build.work)).op("Transpose")
+    return weights, squares * build.graph.constant(-factor, build.work)

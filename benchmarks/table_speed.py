@@ -1,0 +1,132 @@
+"""Table models against skl2onnx's export of the same estimators, on one thread.
+
+python benchmarks/table_speed.py          on `letter`
+python benchmarks/table_speed.py wide     on made-up tables of other shapes
+"""
+
+import sys
+import warnings
+
+import numpy as np
+from sklearn.ensemble import VotingClassifier
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
+
+from edgecombo.budget.counting import count_work
+from edgecombo_export.graph import Graph
+from edgecombo_export.table.draft import draft_table
+from speech_estimators import _converted, _quantised
+from speech_peers import Session
+from table_data import print_table, read_part
+from timing import Ratio, interleave
+
+COLUMNS = ["model", "call", "ours, us a row", "floor", "against skl2onnx", "and its int8 form"]
+# The peer gets a batch whole or in blocks, whichever is faster.
+PEER_BLOCKS = (256, 100_000)
+
+
+def networks(count, hidden, epochs):
+    members = [
+        (f"mlp{seed}", MLPClassifier(hidden, max_iter=epochs, random_state=seed))
+        for seed in range(count)
+    ]
+    return VotingClassifier(members, voting="soft", flatten_transform=False)
+
+
+def floor_terms():
+    """Seconds for a bare onnxruntime call, and for a float multiply-add in a large product."""
+    bare, product = Graph(), Graph()
+    bare.output("y", bare.input("x", [1, 16]).op("Relu"), [1, 16])
+    square = np.random.default_rng(0).random((256, 256), np.float32)
+    product.output("y", product.input("x", [256, 256]) @ square, [256, 256])
+    call, multiply = Session(bare.to_bytes()), Session(product.to_bytes())
+    row = square[:1, :16].copy()
+    seconds = interleave(
+        {"call": lambda: [call(row) for _ in range(500)], "product": lambda: multiply(square)}
+    )
+    return np.median(seconds["call"]) / 500, np.median(seconds["product"]) / 256**3
+
+
+def check_agreement(model, peer, rows, exact):
+    """int8, and neighbours that tie, may settle a few rows differently."""
+    ours, theirs = model.predict_proba(rows), peer(rows)
+    if np.allclose(theirs.sum(axis=1), 1, atol=1e-3):
+        close = np.abs(ours - theirs).max(axis=1) < (1e-3 if exact else 0.1)
+    else:  # an SVC's decision scores
+        close = model.predict(rows) == np.array(model.labels)[theirs.argmax(axis=1)]
+    assert close.mean() > 0.97, f"only {close.mean():.1%} of the rows agree"
+
+
+def measure(name, estimator, train, rows, *, int8=False, singles=200):
+    """Table rows for one row a call and for a batch."""
+    pipeline = make_pipeline(StandardScaler(), estimator).fit(*train)
+    sample, rows = train[0][:1000], rows.astype(np.float32)
+    options = {id(estimator): {"zipmap": False}}
+    files = [_converted(pipeline, options)]
+    if int8:
+        files.append(_quantised(files[0], np.split(sample.astype(np.float32), 10)))
+    peers = list(map(Session, files))
+    precisions = ("float32", "int8") if int8 else ("float32",)
+    models = {each: draft_table(pipeline, sample, each).load() for each in precisions}
+    for precision, model in models.items():
+        check_agreement(model, peers[0], rows, precision == "float32")
+    call_seconds, multiply_add_seconds = floor_terms()
+    work_seconds = count_work(models["float32"].engine.data).multiply_adds * multiply_add_seconds
+
+    def in_blocks(predict, size, count):
+        blocks = np.split(rows[:count], range(size, count, size))
+        return lambda: [predict(block) for block in blocks]
+
+    for call, count, sizes in ("one row", singles, (1,)), ("batch", len(rows), PEER_BLOCKS):
+        jobs = {(i, n): in_blocks(peer, n, count) for i, peer in enumerate(peers) for n in sizes}
+        jobs |= {p: in_blocks(m.predict_proba, sizes[-1], count) for p, m in models.items()}
+        seconds = interleave(jobs, rounds=9)
+        fastest = [
+            min((seconds[index, size] for size in sizes), key=np.median)
+            for index in range(len(peers))
+        ]
+        floor = f"{(work_seconds + call_seconds / min(sizes[-1], count)) * 1e6:.2f}"
+        for precision in models:
+            ours = seconds[precision]
+            ratios = [Ratio.of(peer, ours) for peer in fastest] + [""] * (2 - len(peers))
+            time = f"{np.median(ours) / count * 1e6:.2f}"
+            yield [f"{name}, {precision}", call, time, floor * (precision == "float32"), *ratios]
+
+
+def on_letter():
+    train, (rows, _) = read_part("letter", "train"), read_part("letter", "test")
+    yield from measure("5 MLPs of 100", networks(5, (100,), 10), train, rows, int8=True)
+    yield from measure("5 MLPs of 128x128", networks(5, (128, 128), 5), train, rows, int8=True)
+    yield from measure("4 MLPs of 280x280", networks(4, (280, 280), 2), train, rows, int8=True)
+    yield from measure("SVC", SVC(C=10), train, rows[:200], singles=20)
+    yield from measure(
+        "SVC with probabilities", SVC(C=10, probability=True), train, rows[:200], singles=50
+    )
+    yield from measure("5-NN", KNeighborsClassifier(), train, rows[:24], singles=6)
+
+
+def on_other_shapes():
+    random = np.random.default_rng(0)
+    shapes = [(2, 8, 5), (200, 8, 5), (2, 1000, 5), (200, 1000, 5), (10, 64, 1), (10, 64, 20)]
+    for classes, features, members in shapes:
+        labels = np.arange(2000) % classes
+        rows = random.normal(size=(classes, features))[labels] + random.normal(
+            size=(2000, features)
+        )
+        name = f"{classes} classes, {features} features, {members} x MLP of 64"
+        train = rows[:1000], labels[:1000]
+        yield from measure(name, networks(members, (64,), 3), train, rows[1000:], int8=True)
+
+
+def main(wide=False):
+    with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
+        rows = on_other_shapes() if wide else on_letter()
+        print_table("Table models against skl2onnx", COLUMNS, rows)
+
+
+if __name__ == "__main__":
+    main("wide" in sys.argv[1:])
