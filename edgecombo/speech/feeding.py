@@ -7,7 +7,7 @@ import numpy as np
 
 from edgecombo.speech.augmentation import Augmentation, Example
 from edgecombo.speech.perceptron import SPREAD, Shard
-from edgecombo.speech.utterances import UNLABELLED, Inventory, Utterance
+from edgecombo.speech.utterances import HOPS_A_SECOND, UNLABELLED, Inventory, Utterance, is_silence
 from edgecombo_export.graph import Graph, Value
 from edgecombo_export.speech.features import BAND_MEAN, Features, add_features
 from edgecombo_export.speech.frontend import CHANNELS
@@ -41,6 +41,14 @@ class Material:
         labels = len(self.inventory.labels)
         counts = np.bincount(truth[truth != UNLABELLED], minlength=labels)[:labels] + 1
         return list(counts / counts.sum())
+
+    @property
+    def segment_hops(self) -> int:
+        """The median length of a labelled sound, which the segment decoder goes by."""
+        recordings = {id(u.recording): u.recording for u in self.utterances}.values()
+        segments = (s for recording in recordings for s in recording.segments)
+        seconds = [s.end_s - s.start_s for s in segments if not is_silence(s.label)]
+        return max(round(HOPS_A_SECOND * float(np.median(seconds))), 1)
 
     def warp_of(self, utterance: Utterance) -> float:
         return self.warps.get(utterance.speaker or "", 1.0)

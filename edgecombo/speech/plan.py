@@ -24,8 +24,10 @@ from edgecombo_runtime.errors import BudgetError
 AGES_WITH_SCOUT = (0, 2, 4, 6, 9)
 AGES_WITHOUT_SCOUT = (0, 3, 6, 11)
 # Hidden layers as shares of the plan's width. Members take them in turn, and so differ.
-MLP_SHAPES = ((1.0, 0.7), (1.1, 0.45), (0.85, 1.0))
-SCOUT_SHAPE = (0.7, 0.4)
+# Behind a scout, a second layer adds nothing.
+SHAPES_WITH_SCOUT = ((1.0,), (1.2,), (0.8,))
+SHAPES_WITHOUT_SCOUT = ((1.0, 0.7), (1.1, 0.5), (0.85, 1.0))
+SCOUT_SHAPE = (1.4, 0.9)
 LSTM_SHAPE = (0.75, 1.0, 1.0)
 WIDTHS = (*range(8, 64), *range(64, 513, 4))
 # Members, whether they have a scout, and the width below which the next row does better.
@@ -54,13 +56,16 @@ class Plan:
     def hidden(self, index: int) -> tuple[int, ...]:
         if self.kinds[index] == "lstm":
             return self._scaled(LSTM_SHAPE)
-        return self._scaled(MLP_SHAPES[self.kinds[:index].count("mlp") % len(MLP_SHAPES)])
+        shapes = SHAPES_WITH_SCOUT if self.scout else SHAPES_WITHOUT_SCOUT
+        return self._scaled(shapes[self.kinds[:index].count("mlp") % len(shapes)])
 
     def name(self, index: int) -> str:
         return f"{index + 1}: {self.kinds[index]} {'x'.join(map(str, self.hidden(index)))}"
 
     def _scaled(self, shape: Sequence[float]) -> tuple[int, ...]:
-        return tuple(max(round(self.width * share), 4) for share in shape)
+        # Integer kernels work four inputs at a time.
+        step = 4 if self.width >= 48 else 1
+        return tuple(max(round(self.width * share / step) * step, 4) for share in shape)
 
 
 def choose_plan(inventory: Inventory, labelled_frames: int, options: Options) -> Plan:
@@ -75,7 +80,7 @@ def choose_plan(inventory: Inventory, labelled_frames: int, options: Options) ->
         plan = Plan(kinds, 0, scout, options.precision != "float32")
 
         def sketch_at(width: int, plan: Plan = plan) -> Draft:
-            return _sketch(replace(plan, width=width), inventory, options)
+            return sketch(replace(plan, width=width), inventory, options)
 
         try:
             wide_enough = [width for width in widths if width >= min(least, widths[-1])]
@@ -87,7 +92,11 @@ def choose_plan(inventory: Inventory, labelled_frames: int, options: Options) ->
 
 
 def describe(
-    names: Sequence[str], fusion: Fusion, priors: Sequence[float], options: Options
+    names: Sequence[str],
+    fusion: Fusion,
+    priors: Sequence[float],
+    segment_hops: int,
+    options: Options,
 ) -> dict[str, object]:
     """The part of the file's metadata that says how it was trained."""
     weights = (round(float(weight), 4) for weight in fusion.weights)
@@ -97,10 +106,11 @@ def describe(
         "vtln": options.vtln,
         "warp_shape": options.warp_shape,
         "priors": [float(f"{prior:.2g}") for prior in priors],
+        "segment_hops": segment_hops,
     }
 
 
-def _sketch(plan: Plan, inventory: Inventory, options: Options) -> Draft:
+def sketch(plan: Plan, inventory: Inventory, options: Options) -> Draft:
     """The file that the plan would give, with random weights."""
     random = np.random.default_rng(0)
 
@@ -132,6 +142,6 @@ def _sketch(plan: Plan, inventory: Inventory, options: Options) -> Draft:
     fusion = Fusion.fixed(rule, random.random(len(members)))
     system = SpeechSystem(inventory.labels, inventory.silence_labels, features, members, fusion)
     names = [plan.name(index) for index in range(len(members))]
-    metadata = describe(names, fusion, [0.0011] * len(inventory.labels), options)
+    metadata = describe(names, fusion, [0.0011] * len(inventory.labels), 10, options)
     sample = random.random((2, features.width)) if plan.int8 else None
     return draft_speech(system, sample, metadata, list)

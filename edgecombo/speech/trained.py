@@ -69,7 +69,8 @@ class TrainedSpeech:
             raise InputError(f"the precision is one of {', '.join(PRECISIONS)}, not {precision!r}")
         int8 = self.int8 if precision == "auto" else precision == "int8"
         names = [member.name for member in self.members]
-        metadata = describe(names, self.fusion, self.material.priors, self.options)
+        material = self.material
+        metadata = describe(names, self.fusion, material.priors, material.segment_hops, self.options)
         draft = draft_speech(self.system, self._sample if int8 else None, metadata, self.examples)
         return draft, price(draft, self.options.budget)
 

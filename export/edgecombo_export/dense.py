@@ -14,6 +14,8 @@ from edgecombo_runtime.arrays import Array
 WEIGHT_LIMIT = 63
 # Room above the largest value seen in calibration, before an activation is clipped.
 HEADROOM = 1.1
+# A product of this size takes about as long as it takes an engine to start one more node.
+MULTIPLY_ADDS_A_NODE = 30_000
 # Making up for rounding errors takes time cubic in a layer's inputs.
 MAX_COMPENSATED_INPUTS = 2500
 
@@ -105,7 +107,8 @@ def add_network(x: Value | Quantised, network: Network) -> Value:
 def add_networks(x: Value | Quantised, networks: Sequence[Network]) -> Value:
     """The outputs of networks that read the same rows, side by side: (rows, sum of widths).
 
-    Their first layers become one wide matrix product where they can.
+    Their first layers become one wide product where they can, and small last layers one
+    block-diagonal product.
     """
     firsts = [network[0] for network in networks]
     if len(networks) == 1:
@@ -116,11 +119,21 @@ def add_networks(x: Value | Quantised, networks: Sequence[Network]) -> Value:
             np.hstack([layer.bias for layer in firsts]),
             firsts[0].activation,
         )
-        parts = _split(_hidden_layer(x, wide), [len(layer.bias) for layer in firsts])
+        hidden = _hidden_layer(x, wide)
+        if _are_small_last_layers([network[1:] for network in networks]):
+            return _layer(hidden, *(network[1] for network in networks))
+        parts = _split(hidden, [len(layer.bias) for layer in firsts])
         outputs = [add_network(part, net[1:]) for part, net in zip(parts, networks, strict=True)]
     else:
         outputs = [add_network(x, network) for network in networks]
     return outputs[0].op("Concat", *outputs[1:], axis=1)
+
+
+def _are_small_last_layers(rests: Sequence[Network]) -> bool:
+    if any(len(rest) > 1 or rest[0].activation != "identity" for rest in rests):
+        return False
+    inputs, outputs = np.sum([rest[0].weights.shape for rest in rests], axis=0)
+    return bool(inputs * outputs <= MULTIPLY_ADDS_A_NODE * len(rests))
 
 
 def _hidden_layer(x: Value | Quantised, layer: Layer) -> Value | Quantised:
@@ -128,32 +141,54 @@ def _hidden_layer(x: Value | Quantised, layer: Layer) -> Value | Quantised:
     return Quantised.of(y, layer(x.sample)) if isinstance(x, Quantised) else y
 
 
-def _layer(x: Value | Quantised, layer: Layer) -> Value:
-    y = (
-        _int8_product(x, layer)
-        if isinstance(x, Quantised)
-        else x.op("Gemm", layer.weights, layer.bias)
-    )
-    operator = ACTIVATIONS[layer.activation][0]
+def _layer(x: Value | Quantised, *blocks: Layer) -> Value:
+    """Several `blocks` each read their own run of the columns."""
+    if isinstance(x, Quantised):
+        y = _int8_product(x, blocks)
+    else:
+        weights = _diagonal(x.graph, [block.weights for block in blocks])
+        y = x.op("Gemm", weights, np.hstack([block.bias for block in blocks]))
+    operator = ACTIVATIONS[blocks[0].activation][0]
     return y.op(operator) if operator else y
 
 
-def _int8_product(x: Quantised, layer: Layer) -> Value:
+def _diagonal(graph: Graph, blocks: Sequence[Array]) -> Value:
+    """The zeros around the blocks are added at load, and take no room in the file."""
+    if len(blocks) == 1:
+        return graph.constant(blocks[0])
+    ends = np.cumsum([block.shape[1] for block in blocks])
+    rows = [
+        graph.op("Pad", block, [0, end - block.shape[1], 0, ends[-1] - end])
+        for block, end in zip(blocks, ends, strict=True)
+    ]
+    return graph.op("Concat", *rows, axis=0)
+
+
+def _int8_product(x: Quantised, blocks: Sequence[Layer]) -> Value:
     """Written in the quantise-dequantise form, which runtimes fuse into one integer product."""
-    graph = x.value.graph
-    # The floor keeps a dead unit's bias within int32.
-    floor = np.maximum(np.abs(layer.bias) / x.quantiser.scale / 2**23, 1e-12)
-    scales = np.maximum(np.abs(layer.weights).max(axis=0) / WEIGHT_LIMIT, floor).astype(np.float32)
-    weights = _rounded(layer.weights / scales, x.sample)
-    # Rounding the weights shifts each unit's mean; the bias takes that back.
-    bias = layer.bias + x.sample.mean(axis=0) @ (layer.weights - weights * scales)
-    bias_scales = graph.constant(scales) * np.float32(x.quantiser.scale)
-    whole_bias = np.rint(bias / (scales * np.float32(x.quantiser.scale))).astype(np.int32)
+    graph, step = x.value.graph, np.float32(x.quantiser.scale)
+    samples = np.split(x.sample, np.cumsum([len(block.weights) for block in blocks])[:-1], axis=1)
+    parts = [_as_integers(*pair, step) for pair in zip(blocks, samples, strict=True)]
+    weights, block_scales, biases = zip(*parts, strict=True)
+    scales = graph.constant(np.hstack(block_scales))
+    bias = np.hstack(biases)
+    zeros = np.zeros(len(bias), np.int8)
     return x.quantiser.dequantise(x.value).op(
         "Gemm",
-        graph.op("DequantizeLinear", weights, scales, np.zeros(len(scales), np.int8), axis=1),
-        graph.op("DequantizeLinear", whole_bias, bias_scales, axis=0),
+        _diagonal(graph, weights).op("DequantizeLinear", scales, zeros, axis=1),
+        graph.op("DequantizeLinear", bias, scales * step, axis=0),
     )
+
+
+def _as_integers(layer: Layer, sample: Array, step: np.float32) -> tuple[Array, Array, Array]:
+    """int8 weights, a scale for each unit, and an int32 bias."""
+    # The floor keeps a dead unit's bias within int32.
+    floor = np.maximum(np.abs(layer.bias) / step / 2**23, 1e-12)
+    scales = np.maximum(np.abs(layer.weights).max(axis=0) / WEIGHT_LIMIT, floor).astype(np.float32)
+    weights = _rounded(layer.weights / scales, sample)
+    # Rounding the weights shifts each unit's mean; the bias takes that back.
+    bias = layer.bias + sample.mean(axis=0) @ (layer.weights - weights * scales)
+    return weights, scales, np.rint(bias / (scales * step)).astype(np.int32)
 
 
 def _rounded(weights: Array, sample: Array) -> Array:

@@ -22,7 +22,7 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
         raise InputError(f"will not overwrite {path}: it is an input")
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes | Iterable[bytes]) -> None:
     """Afterwards `path` holds either all of `data` or what it held before."""
     check_output(path)
     target = path.resolve()
@@ -31,7 +31,7 @@ def write_atomically(path: Path, data: bytes) -> None:
         with partial.open("xb") as file:
             if target.exists():
                 partial.chmod(target.stat().st_mode)
-            file.write(data)
+            file.writelines([data] if isinstance(data, bytes) else data)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(target)

@@ -44,10 +44,8 @@ def channel_of(hz: ArrayLike) -> Array:
 
 def add_front_end(audio: Value) -> Value:
     """From (hops, HOP) samples to (hops, CHANNELS). A hop's window is the last WINDOW samples."""
-    # Half hops tile both a hop and a window.
-    half = HOP // 2
-    history = History(audio.reshape(-1, half), "audio", half, (WINDOW - HOP) // half, per_hop=2)
-    frames = history.window(np.arange(WINDOW // half)[::-1]).reshape(-1, SIDE, SIDE)
+    history = History(audio.reshape(-1, SIDE), "audio", SIDE, (WINDOW - HOP) // SIDE, HOP // SIDE)
+    frames = history.window(np.arange(SIDE)[::-1])
     squares, bin_of_square = _spectrum_squares(frames * _hann(audio.graph))
     bank = _filters(audio.graph, bin_of_square)
     return squares.op("Gemm", bank, [1.0], alpha=1 / POWER_FLOOR).op("Log")
