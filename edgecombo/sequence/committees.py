@@ -1,9 +1,12 @@
 """Bagging and boosting for taggers and parsers alike."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Protocol, TypeVar
 
 import numpy as np
 
+from edgecombo.budget.fitting import widest
 from edgecombo.ensemble.boosting import Committee, bag, boost, drawn
 from edgecombo.ensemble.fusion import COMBINERS, COMMITTEES, equal_weights
 from edgecombo.options import Options
@@ -11,11 +14,14 @@ from edgecombo.report.terminal import progress
 from edgecombo.sequence.brill import learn_brill, without_rare_words
 from edgecombo.sequence.corpus import Corpus
 from edgecombo.sequence.crfsetup import CrfSetup
-from edgecombo.sequence.tagger import member_probabilities
+from edgecombo.sequence.parsing import Parser
+from edgecombo.sequence.tagger import Tagger, member_probabilities
+from edgecombo_export.draft import Draft
 from edgecombo_export.sequence.tagger import Brill, Member
 from edgecombo_runtime.arrays import Array
 
 Fitted = TypeVar("Fitted")
+Result = TypeVar("Result", Tagger, Parser)
 
 # Weighs each token or span, where "boosting" draws whole sequences.
 ITEM_BOOSTING = "item-boosting"
@@ -98,5 +104,23 @@ def rule_of(combiner: str | None, boosted: str) -> str:
     return "vote" if combiner == "bagging" else boosted
 
 
-def first_rounds(committee: Committee[Fitted], rounds: int) -> Committee[Fitted]:
-    return Committee(committee.members[:rounds], committee.weights[:rounds])
+def committee_within_budget(
+    learner: Learner[Fitted],
+    most_rounds: int,
+    build: Callable[[Committee[Fitted]], Result],
+    options: Options,
+) -> Result:
+    """The model that `build` makes of as many rounds as the budget holds."""
+
+    def fitting(members: list[Fitted], weights: Array) -> int:
+        def draft(rounds: int) -> Draft:
+            return build(Committee(members[:rounds], weights[:rounds])).draft()
+
+        return widest(draft, range(1, len(members) + 1), options.budget)
+
+    # A first member shows about how many there is room for.
+    first = train_committee(learner, 1, replace(options, jobs=1))
+    room = fitting(first.members * most_rounds, np.ones(most_rounds))
+    committee = train_committee(learner, min(room + room // 4, most_rounds), options)
+    kept = fitting(committee.members, committee.weights)
+    return build(Committee(committee.members[:kept], committee.weights[:kept]))

@@ -86,16 +86,9 @@ def plan_crfs(
         return frame_setup(
             corpus, widest(lambda n: placeholder(frame_setup(corpus, n)), widths, budget)
         )
-    columns, items = len(corpus.layout.columns), len(corpus.truth)
+    columns = len(corpus.layout.columns)
     source = TokenInput(compile_terms(crf_templates(columns), columns), np.ones(1, np.uint8))
-    recipe = Recipe(
-        epochs=int(np.clip(16 * (20_000 / items) ** 0.2, 4, 40)),
-        batch_items=256 if items < 100_000 else 512,
-        rate=0.15,
-        dropout=0.1,
-        margin=3.0,
-        decay=0.01,
-    )
+    recipe = _token_recipe(len(corpus.truth))
     setup = CrfSetup(source, _state_table(corpus), recipe)
     bare = price(placeholder(setup), budget)
     require_fit(replace(bare, size_bytes=bare.size_bytes + 2 * RESERVE_BYTES), budget)
@@ -122,6 +115,19 @@ def frame_setup(corpus: Corpus, hidden: int) -> CrfSetup:
     )
     source = FrameInput(mean.astype(np.float32), scale.astype(np.float32))
     return CrfSetup(source, _state_table(corpus), recipe)
+
+
+def _token_recipe(tokens: int) -> Recipe:
+    """A larger corpus needs fewer passes and less decay, and can take longer steps."""
+    growth = float(np.clip((tokens / 20_000) ** 0.2, 0.6, 4))
+    return Recipe(
+        epochs=round(16 / growth),
+        batch_items=256 if tokens < 100_000 else 512,
+        rate=min(0.14 * growth, 0.2),
+        dropout=0.1,
+        margin=3.0,
+        decay=0.01 / growth**2,
+    )
 
 
 def _keys(source: TokenInput, corpus: Corpus) -> Array:

@@ -21,6 +21,9 @@ from edgecombo_runtime.sequence.patterns import Grammar
 
 # Boosting over spans wants weak members: the more spans, the more evidence a pattern needs.
 SPANS_PER_EVIDENCE, MOST_EVIDENCE = 6000, 25.0
+# A drawn sample repeats its spans, which overstates their evidence.
+DRAWN_EVIDENCE = 6.0
+DRAWN_QUESTIONS, WEIGHTED_QUESTIONS = 0.5, 0.12
 
 
 @dataclass(frozen=True)
@@ -70,15 +73,16 @@ class PatternLearner:
         return learn_patterns(self._answers, self._is_phrase)
 
     def fit_drawn(self, counts: Array, seed: int) -> Patterns:
-        spans, rng = drawn(counts[self._candidates.sentences]), np.random.default_rng(seed)
-        return learn_patterns(self._answers[:, spans], self._is_phrase[spans], rng=rng)
+        spans = drawn(counts[self._candidates.sentences])
+        answers, is_phrase = self._answers[:, spans], self._is_phrase[spans]
+        return learn_patterns(answers, is_phrase, DRAWN_EVIDENCE, DRAWN_QUESTIONS, seed)
 
     def fit_weighted(self, item_weights: Array, seed: int) -> Patterns:
         rng = np.random.default_rng(seed)
         spans = drawn(rng.multinomial(self.items, item_weights / item_weights.sum()))
         answers, is_phrase = self._answers[:, spans], self._is_phrase[spans]
         evidence = min(MIN_EVIDENCE + self.items / SPANS_PER_EVIDENCE, MOST_EVIDENCE)
-        return learn_patterns(answers, is_phrase, evidence, rng)
+        return learn_patterns(answers, is_phrase, evidence, WEIGHTED_QUESTIONS, seed)
 
     def sequence_errors(self, member: Patterns) -> Array:
         return self._candidates.errors(self._candidates.scores(member))

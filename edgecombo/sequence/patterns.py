@@ -25,7 +25,6 @@ COUNTED_TAGS = 10
 PRIOR_SPANS = 2.0
 # The log likelihood that a specialisation must gain.
 MIN_EVIDENCE = 3.0
-QUESTION_SHARE = 0.12
 
 
 def learn_grammar(atoms: Array, firsts: Array, lasts: Array) -> Grammar:
@@ -47,12 +46,14 @@ def learn_patterns(
     answers: Array,
     is_phrase: Array,
     min_evidence: float = MIN_EVIDENCE,
-    rng: np.random.Generator | None = None,
+    question_share: float = 1.0,
+    seed: int = 0,
 ) -> Patterns:
     """`answers` is (questions, spans), as `Grammar.describe` gives it.
 
-    With `rng`, each level may ask only a random share of the questions, so that members differ.
+    Each level may ask a random `question_share` of the questions, which makes members differ.
     """
+    rng, asked_count = np.random.default_rng(seed), int(question_share * len(answers))
     ids, chances = (
         np.array([ROOT], np.uint32),
         np.array([(is_phrase.sum() + 1) / (len(is_phrase) + 2)]),
@@ -61,9 +62,7 @@ def learn_patterns(
     levels = []
     for _ in range(MAX_DEPTH):
         truth = is_phrase[spans]
-        offered = np.arange(len(answers))
-        if rng:
-            offered = rng.choice(offered, int(QUESTION_SHARE * len(offered)), replace=False)
+        offered = np.sort(rng.choice(len(answers), asked_count, replace=False))
         found = [
             _evidence(pattern, answers[question, spans], truth, chances, min_evidence)
             for question in offered

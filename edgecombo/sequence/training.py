@@ -1,17 +1,15 @@
 """From a corpus and the user's options to a tagger or a parser that fits the budget."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from edgecombo.budget.cost import price
-from edgecombo.budget.fitting import require_fit, widest
-from edgecombo.ensemble.boosting import Committee
+from edgecombo.budget.fitting import require_fit
 from edgecombo.ensemble.fusion import COMBINERS, Fusion, check_combiner, fit_fusion
 from edgecombo.options import Options
 from edgecombo.sequence.brill import learn_brill
@@ -19,9 +17,8 @@ from edgecombo.sequence.committees import (
     ITEM_BOOSTING,
     OF_ONE_FAMILY,
     TaggerLearner,
-    first_rounds,
+    committee_within_budget,
     rule_of,
-    train_committee,
 )
 from edgecombo.sequence.corpus import Corpus
 from edgecombo.sequence.crfsetup import CrfSetup, plan_crfs
@@ -39,11 +36,11 @@ FAMILIES = ("crf", *GREEDY, "tbl", "patterns")
 ROUNDS = {"crf": 5, "tbl": 30, "patterns": 80}
 # A greedy ensemble takes a further CRF for each of these in the budget, up to the most stages.
 STAGE_BYTES, MOST_STAGES = {"frames": 25_000, "tokens": 120_000}, 8
+# Room for one fusion's nodes.
 FUSION_BYTES = 800
 MAX_LABELS = 1000
 
 Trained = Tagger | Parser
-Result = TypeVar("Result", Tagger, Parser)
 
 
 def train_tagger(data: str | os.PathLike[str], options: Options | None = None) -> Trained:
@@ -115,8 +112,9 @@ def _fit_parser(corpus: Corpus, options: Options) -> Parser:
     if not options.combiner:
         return Parser(corpus, learner.grammar, [learner.fit()], Fusion.fixed("sum", [1]))
     rule = rule_of(options.combiner, boosted="sum")
-    return _within_budget(
-        train_committee(learner, ROUNDS["patterns"], options),
+    return committee_within_budget(
+        learner,
+        ROUNDS["patterns"],
         lambda kept: Parser(corpus, learner.grammar, kept.members, kept.fusion(rule)),
         options,
     )
@@ -126,8 +124,9 @@ def _fit_committee(corpus: Corpus, options: Options) -> Tagger:
     (name,) = options.members or ()
     setup = _plan(corpus, options, ROUNDS[name], []) if name == "crf" else None
     rule = rule_of(options.combiner, boosted="vote")
-    return _within_budget(
-        train_committee(TaggerLearner(corpus, setup), ROUNDS[name], options),
+    return committee_within_budget(
+        TaggerLearner(corpus, setup),
+        ROUNDS[name],
         lambda kept: _tagger(corpus, setup, Blend(kept.members, kept.fusion(rule)), options),
         options,
     )
@@ -198,11 +197,3 @@ def _plan(corpus: Corpus, options: Options, crfs: int, others: Sequence[Brill]) 
 def _tagger(corpus: Corpus, setup: CrfSetup | None, root: Member, options: Options) -> Tagger:
     precision = "float32" if options.precision == "float32" else "int8"
     return Tagger(corpus, setup, root, options.members or (), precision)
-
-
-def _within_budget(
-    committee: Committee[Any], build: Callable[[Committee[Any]], Result], options: Options
-) -> Result:
-    rounds = range(1, len(committee.members) + 1)
-    kept = widest(lambda n: build(first_rounds(committee, n)).draft(), rounds, options.budget)
-    return build(first_rounds(committee, kept))

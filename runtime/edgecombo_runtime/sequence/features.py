@@ -134,15 +134,11 @@ class Templates:
     """Which atoms make up each feature. `terms` has rows (feature, offset, atom, multiplier)."""
 
     def __init__(self, terms: Array) -> None:
-        self.terms = terms
         features, offsets, atoms, multipliers = terms.T
         reads, column = np.unique(np.stack([offsets + REACH, atoms]), axis=1, return_inverse=True)
         self._shifts, self._atoms = reads
         self._multipliers = np.zeros((features.max() + 1, reads.shape[1]))
         self._multipliers[features, column.ravel()] = multipliers
-
-    def __len__(self) -> int:
-        return len(self._multipliers)
 
     def keys(self, atoms: Array) -> Array:
         """uint32 (features, rows), for all rows of `atoms` but the first and last `REACH`."""
