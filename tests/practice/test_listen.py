@@ -154,6 +154,8 @@ def test_a_terminal_gets_bars_and_ctrl_c_ends_it_quietly(speech_model, samples):
         while not re.search(rb"heard +iy aa", drawn):
             drawn += terminal.read(4096)
         process.send_signal(signal.SIGINT)
-        assert (process.wait(60), process.stderr.read()) == (130, b"")
+        # Python notices a signal that just precedes a read only once the sender sends more.
+        errors = process.communicate(bytes(320), timeout=60)[1]
+        assert (process.returncode, errors) == (130, b"")
     assert re.search(rb"Delay \d+ ms: buffer 50 \+ resampler 0 \+ look-ahead \d+", drawn)
     assert re.search(rb"last try \d+%, more like aa", drawn)

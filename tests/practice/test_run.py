@@ -8,7 +8,9 @@ import parselmouth
 import pytest
 import soundfile
 from parselmouth.praat import call
+from sklearn.linear_model import LogisticRegression
 
+from edgecombo import export
 from edgecombo.data.corpus import read_corpus
 from edgecombo_runtime.commands.main import main
 from edgecombo_runtime.speech import formats
@@ -108,3 +110,12 @@ def test_mistakes_get_one_line_and_lose_nothing(run, wav, speech_model):
     assert "'s' is not one of the sounds" in run("--only", "s,sh", status=2)
     wav.write_text("not audio")
     assert "speech.wav is damaged, or is not audio" in run(status=2)
+
+
+def test_a_table_model_points_to_the_full_package(tmp_path, capsys):
+    rows = np.arange(8.0).reshape(4, 2)
+    export(LogisticRegression().fit(rows, list("aabb")), tmp_path / "table.onnx", sample=rows)
+    assert main(["run", str(tmp_path / "table.onnx"), "rows.csv"]) == 2
+    assert "use `edgecombo run`" in capsys.readouterr().err
+    assert main(["listen", str(tmp_path / "table.onnx"), "-"]) == 2
+    assert "needs a speech model" in capsys.readouterr().err

@@ -9,7 +9,7 @@ import numpy as np
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.speech.model import SpeechModel
 from edgecombo_runtime.speech.practice import score_frames
-from edgecombo_runtime.speech.segments import FRAMES_PER_S, Segment, SegmentDecoder
+from edgecombo_runtime.speech.segments import FRAMES_PER_S, Segment, SegmentDecoder, joined, sliced
 from edgecombo_runtime.speech.sounds import Sounds
 from edgecombo_runtime.speech.stream import Frames
 
@@ -57,11 +57,11 @@ class Listener:
         return events + list(map(_segment, self._decoder.flush())) + self._end_attempt()
 
     def _updates(self, new: Frames, least_frames: int) -> list[Event]:
-        waiting = Frames(*map(np.concatenate, zip(self._frames, new, strict=True)))
+        waiting = joined([self._frames, new])
         events = []
         while len(waiting.activity) >= least_frames:
-            frames = Frames(*(rows[:UPDATE_FRAMES] for rows in waiting))
-            waiting = Frames(*(rows[UPDATE_FRAMES:] for rows in waiting))
+            frames = sliced(waiting, 0, UPDATE_FRAMES)
+            waiting = sliced(waiting, UPDATE_FRAMES, None)
             events += [update := self._update(frames), *map(_segment, self._decoder.push(frames))]
             if self._target is not None:
                 events += self._follow_attempt(frames, update["activity"] > 0.5)
@@ -97,7 +97,7 @@ class Listener:
     def _end_attempt(self) -> list[Event]:
         if not self._attempt or self._target is None:
             return []
-        frames = Frames(*map(np.concatenate, zip(*self._attempt, strict=True)))
+        frames = joined(self._attempt)
         self._attempt.clear()
         scored = score_frames(self._sounds, frames, self._target)
         event = {"event": "attempt", "time_s": self._frame / FRAMES_PER_S}

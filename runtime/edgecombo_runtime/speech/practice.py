@@ -12,7 +12,7 @@ import numpy as np
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.speech.alignment import align_frames, check_size
-from edgecombo_runtime.speech.segments import FRAMES_PER_S, SHORTEST_FRAMES
+from edgecombo_runtime.speech.segments import FRAMES_PER_S, SHORTEST_FRAMES, sliced
 from edgecombo_runtime.speech.sounds import Sounds
 from edgecombo_runtime.speech.stream import Frames
 from edgecombo_runtime.speech.trellis import LEAST_PROBABILITY
@@ -106,7 +106,7 @@ def align(
     spans = align_frames(sounds.choices(frames), columns)
     aligned = []
     for label, (start, end) in zip(labels, spans, strict=True):
-        scored = score_frames(sounds, Frames(*(rows[start:end] for rows in frames)), label)
+        scored = score_frames(sounds, sliced(frames, start, end), label)
         aligned.append(Phone(start / FRAMES_PER_S, end / FRAMES_PER_S, *scored))
     return aligned
 
@@ -120,7 +120,7 @@ def _within(frames: Frames, span_s: Span | None) -> Frames:
             f"{span_s[0]:g} to {span_s[1]:g} s is no part of a clip of {duration_s:g} s"
         )
     start, end = (round(min(time, duration_s) * FRAMES_PER_S) for time in span_s)
-    return Frames(*(rows[start : max(end, start + 1)] for rows in frames))
+    return sliced(frames, start, max(end, start + 1))
 
 
 def _pooled(sounds: Sounds, frames: Frames) -> Array:

@@ -46,7 +46,7 @@ class SegmentDecoder:
     def push(self, frames: Frames) -> list[Segment]:
         settled = []
         for at in range(0, len(frames.activity), BLOCK_FRAMES):
-            block = Frames(*(rows[at : at + BLOCK_FRAMES] for rows in frames))
+            block = sliced(frames, at, at + BLOCK_FRAMES)
             settled += self._advance(as_scores(self.sounds.choices(block)))
         return settled
 
@@ -120,12 +120,23 @@ class SegmentStream:
     ) -> None:
         self._decoder = SegmentDecoder(model, only)
         self.stream = model.stream(sample_rate, warp)
+        self._waiting: list[Frames] = []
 
     def push(self, samples: Array) -> list[Segment]:
-        return self._decoder.push(self.stream.push_frames(samples))
+        if len((frames := self.stream.push_frames(samples)).activity):
+            self._waiting.append(frames)
+        # One step of the search takes this many frames at the price of one.
+        if sum(len(frames.activity) for frames in self._waiting) < SHORTEST_FRAMES:
+            return []
+        return self._decode()
 
     def flush(self) -> list[Segment]:
-        return self._decoder.push(self.stream.flush_frames()) + self._decoder.flush()
+        self._waiting.append(self.stream.flush_frames())
+        return self._decode() + self._decoder.flush()
+
+    def _decode(self) -> list[Segment]:
+        frames, self._waiting = joined(self._waiting), []
+        return self._decoder.push(frames)
 
 
 def find_segments(
@@ -139,3 +150,11 @@ def find_segments(
     """The sounds in a whole clip."""
     decoder = SegmentDecoder(model, only)
     return decoder.push(model.analyse(samples, sample_rate, warp)) + decoder.flush()
+
+
+def joined(parts: Iterable[Frames]) -> Frames:
+    return Frames(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def sliced(frames: Frames, start: int, end: int | None) -> Frames:
+    return Frames(*(rows[start:end] for rows in frames))
