@@ -152,7 +152,7 @@ def _sampled(
     rows = len(evidence.truth)
     for i, j in combinations(range(evidence.members), 2):
         sample = random.choice(rows, min(size, rows), replace=False)
-        pair = Evidence(evidence.probabilities[np.ix_([i, j], sample)], evidence.truth[sample])
+        pair = Evidence(evidence.probabilities[[[i], [j]], sample], evidence.truth[sample])
         matrix[i, j] = compare(pair)[0, 1]
         matrix[j, i] = 1 / matrix[i, j]
     return matrix

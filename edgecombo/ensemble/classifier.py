@@ -216,7 +216,7 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             trials = fitted[: len(named)]
             self.members_ = dict(zip(named, fitted[-len(named) :], strict=True))
         for name, member in self.members_.items():
-            if not np.array_equal(getattr(member, "classes_", None), self.classes_):
+            if not np.array_equal(getattr(member, "classes_", []), self.classes_):
                 raise InputError(f"member {name!r} is not fitted to the classes {self.classes_}")
         truth = np.searchsorted(self.classes_, y[held])
         probabilities = np.empty((len(trials), len(held), len(self.classes_)))

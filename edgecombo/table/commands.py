@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from edgecombo.options import Options
 from edgecombo.report.outcome import Outcome
-from edgecombo.table.dataset import read_rows, read_test_table, read_training_table
+from edgecombo.table.dataset import Layout, read_rows, read_test_table, read_training_table
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.files import write_atomically
 from edgecombo_runtime.text import for_spreadsheet, for_terminal
@@ -44,7 +44,7 @@ def compare(data: Path, test: Path, options: Options) -> Outcome:
 def evaluate(model: Any, data: Path, options: Options) -> Outcome:
     from edgecombo.table.scoring import add_scores
 
-    table = read_test_table(data, model, options)
+    table = read_test_table(data, Layout.of(model), options)
     outcome = Outcome(f"{len(table):,} rows of {data}", {"kind": "table"}, notes=list(table.notes))
     outcome.member_weights = {each["name"]: each["weight"] for each in model.metadata["members"]}
     add_scores(outcome, model, table)
@@ -53,7 +53,7 @@ def evaluate(model: Any, data: Path, options: Options) -> Outcome:
 
 def run(model: Any, table: Path, output: Path | None, probabilities: bool) -> None:
     """CSV with a row for each of the table's, in its order."""
-    rows, notes = read_rows(table, model)
+    rows, notes = read_rows(table, Layout.of(model))
     for note in notes:
         print(for_terminal(note), file=sys.stderr)
     blocks = _answers(model, rows, probabilities, to_terminal=not output and sys.stdout.isatty())
@@ -72,7 +72,7 @@ def _answers(model: Any, rows: Array, probabilities: bool, to_terminal: bool) ->
 
     cells = {label: cell(label) for label in model.labels}
     header = [
-        cell(model.metadata.get("label", "label")),
+        cell(Layout.of(model).label),
         *(cells.values() if probabilities else ()),
     ]
     yield ",".join(header) + "\n"

@@ -1,7 +1,6 @@
 """`compare`: each member and every combiner, as the files that `export` would write."""
 
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from edgecombo.ensemble.fusion import COMBINERS, COMMITTEES, check_combiner
 from edgecombo.options import Options
 from edgecombo.report.errorrate import ErrorRate
 from edgecombo.report.outcome import Outcome, SizePoint, Table
-from edgecombo.table.dataset import read_test_table, read_training_table
+from edgecombo.table.dataset import Layout, read_test_table, read_training_table
 from edgecombo.table.planning import Planner
 from edgecombo.table.scoring import unseen_label_notes
 from edgecombo.table.training import train_committee, train_members
@@ -24,8 +23,8 @@ def compare(data: Path, test: Path, options: Options) -> Outcome:
     combiners = [options.combiner] if options.combiner else [*COMBINERS, *COMMITTEES]
     check_combiner(combiners[0])
     trial = Trial(read_training_table(data, options), options)
-    layout = SimpleNamespace(columns=trial.data.columns, metadata={"label": trial.data.label})
-    tested = read_test_table(test, layout, Options(label=options.label))
+    layout = Layout(trial.data.columns, len(trial.data.columns), trial.data.label)
+    tested = read_test_table(test, layout, Options())
     precision = "float32" if options.precision == "float32" else "int8"
     outcome = Outcome(
         f"Trained on {len(trial.data):,} rows of {data}, tested on {len(tested):,} of {test}",

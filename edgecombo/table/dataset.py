@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,6 +42,18 @@ class Dataset:
         )
 
 
+class Layout(NamedTuple):
+    """What a model reads: `width` features, by name if it has `columns`."""
+
+    columns: list[str] | None
+    width: int
+    label: str
+
+    @classmethod
+    def of(cls, model: Any) -> "Layout":
+        return cls(model.columns, model.width, model.metadata.get("label", "label"))
+
+
 def read_training_table(path: Path, options: Options) -> Dataset:
     label = options.label or "label"
     table = read_table(path, [label])
@@ -57,6 +69,11 @@ def read_training_table(path: Path, options: Options) -> Dataset:
         f"The column {name!r} only numbers the rows, and is not used as a feature."
         for name in sorted(set(columns) - set(features))
     ]
+    classes, counts = np.unique(labels, return_counts=True)
+    if lone := classes[counts == 1].tolist():
+        notes.append(f"Labels with one row only, perhaps mistyped: {', '.join(lone[:10])}.")
+    if options.group_weights and not options.group:
+        raise InputError("--group-weights needs --group COLUMN")
     groups = np.array(table.text(options.group)) if options.group else None
     check_group_weights(options.group_weights, [] if groups is None else groups)
     # Groups that have weights must all be among the held-out rows, so none is held out whole.
@@ -65,34 +82,34 @@ def read_training_table(path: Path, options: Options) -> Dataset:
     return Dataset(rows[:, kept], labels, features, name, units, strata, notes)
 
 
-def read_test_table(path: Path, model: Any, options: Options) -> Dataset:
-    """Labelled rows with the columns of `model`, in its order."""
-    label = options.label or model.metadata.get("label", "label")
+def read_test_table(path: Path, layout: Layout, options: Options) -> Dataset:
+    """Labelled rows with the columns that a model reads, in its order."""
+    label = options.label or layout.label
     table = read_table(path, [label])
     labels = _labels(table, label)
-    columns = _model_columns(table, model, label, options.group, *options.ignore)
+    columns = _model_columns(table, layout, label, options.group, *options.ignore)
     strata = np.array(table.text(options.group)) if options.group else None
     return Dataset(_features(table, columns), labels, columns, label, None, strata, table.notes)
 
 
-def read_rows(path: Path, model: Any) -> tuple[Array, list[str]]:
-    """The features that `model` takes, and notes on what was passed over."""
-    label = model.metadata.get("label", "label")
-    table = read_table(path, model.columns or [label])
-    columns = _model_columns(table, model, label if label in table else None)
+def read_rows(path: Path, layout: Layout) -> tuple[Array, list[str]]:
+    """The features that a model takes, and notes on what was passed over."""
+    label = layout.label
+    table = read_table(path, layout.columns or [label])
+    columns = _model_columns(table, layout, label if label in table else None)
     return _features(table, columns), table.notes
 
 
-def _model_columns(table: TextTable, model: Any, *others: str | None) -> list[str]:
-    if model.columns:
-        return list(model.columns)
+def _model_columns(table: TextTable, layout: Layout, *others: str | None) -> list[str]:
+    if layout.columns:
+        return layout.columns
     columns = table.others(*others)
     numeric = all(name.lstrip("+-.")[:1].isdigit() for name in columns)
     if numeric and columns != [str(place) for place in range(len(columns))]:
         raise InputError(f"{table.path} starts with numbers: add a header line that names them")
-    if len(columns) != model.width:
+    if len(columns) != layout.width:
         raise InputError(
-            f"{table.path} has {len(columns)} feature columns, and the model takes {model.width}"
+            f"{table.path} has {len(columns)} feature columns, and the model takes {layout.width}"
         )
     return columns
 

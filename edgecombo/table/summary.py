@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from edgecombo.budget.fitting import INT8_ALLOWANCE
 from edgecombo.budget.tradeoff import add_tradeoff
 from edgecombo.report.errorrate import ErrorRate
 from edgecombo.report.outcome import Outcome, Table
@@ -28,6 +29,16 @@ def summarise(path: Path, trial: Trial, selection: Selection) -> Outcome:
         (e.candidate.name, e.candidate.cost): e.candidate for e in [*selection.entries, chosen]
     }
     add_tradeoff(outcome, list(candidates.values()), chosen.candidate, trial.options.budget)
+    budget, accuracy = trial.options.budget, chosen.candidate.accuracy
+    if any(
+        c.accuracy > accuracy + INT8_ALLOWANCE and c.cost.fits(budget) for c in candidates.values()
+    ):
+        reason = (
+            "members that you name are all kept"
+            if trial.options.members
+            else "not clearly beyond chance"
+        )
+        outcome.notes.append(f"Another model in the table scores higher, but {reason}.")
     return outcome
 
 
@@ -66,7 +77,8 @@ def _add_held_out(outcome: Outcome, trial: Trial, chosen: Entry) -> None:
         f"Held-out error {rate} ({interval}), on {len(held_out):,} rows that the members had not "
         "trained on, but that chose their settings and weights. They then trained on all rows."
     )
-    if held_out.units is not None and np.isin(held_out.units, trial.training.units).any():
+    held, trained = held_out.units, trial.training.units
+    if held is not None and trained is not None and np.isin(held, trained).any():
         outcome.notes.append("No whole group could be spared: the last rows of each class were.")
     if chosen.candidate.int8:
         outcome.figures["held_out"]["int8_agreement"] = chosen.agreement

@@ -98,7 +98,7 @@ class TableModel(Model):
 
     def _as_array(self, X: Any) -> Array:
         if isinstance(X, np.ma.MaskedArray):
-            X = X.astype(np.float64).filled(np.nan)
+            X = np.where(X.mask, np.nan, X.data)
         elif hasattr(X, "toarray"):
             X = X.toarray()
         try:

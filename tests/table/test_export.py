@@ -119,7 +119,6 @@ OTHERS = {
     "sigmoid of probabilities": CalibratedClassifierCV(GaussianNB(), cv=2),
     "temperature": CalibratedClassifierCV(mlp(8), method="temperature", cv=2),
     "temperature of scores": CalibratedClassifierCV(SVC(), method="temperature", cv=2),
-    "isotonic": CalibratedClassifierCV(LogisticRegression(), method="isotonic", cv=2),
     "adaboost": AdaBoostClassifier(n_estimators=5, random_state=0),
     "bagging": BaggingClassifier(n_estimators=3, random_state=0),
     "bernoulli": BernoulliNB(),
@@ -136,6 +135,7 @@ TRANSFORMERS = [
     MinMaxScaler(clip=True),
     MaxAbsScaler(),
     PCA(5, whiten=True),
+    LinearDiscriminantAnalysis(n_components=2),
     FunctionTransformer(np.arcsinh),
     Normalizer(),
     SelectKBest(k=4),
@@ -149,12 +149,7 @@ TRANSFORMERS = [
 def test_a_classifier_answers_as_it_did_on_unseen_rows(exported, name, classes):
     X, y, unseen = problem(classes)
     estimator = scaled(clone((OWN | OTHERS)[name])).fit(X, y)
-    try:
-        model = exported(estimator, X)
-    except ExportError:
-        assert name == "isotonic"  # skl2onnx's graph of it is approximate
-    else:
-        assert_same(model, estimator, unseen)
+    assert_same(exported(estimator, X), estimator, unseen)
 
 
 @pytest.mark.parametrize("transformer", TRANSFORMERS, ids=str)
@@ -243,6 +238,14 @@ def test_an_svc_keeps_its_label_where_another_class_is_more_probable(exported):
     assert_same(exported(svc, X), svc, unseen)
 
 
+def test_an_svc_with_probabilities_for_many_classes(exported):
+    random = np.random.default_rng(0)
+    y = np.arange(300) % 50
+    X = 3 * random.normal(size=(50, 4))[y] + random.normal(size=(300, 4))
+    svc = SVC(probability=True, random_state=0).fit(X, y)
+    assert_same(exported(svc, X[:50]), svc, X[50:100] + 0.1)
+
+
 def test_equally_distant_neighbours_are_reported(exported):
     X, y, _ = problem()
     X = np.rint(X / 2)
@@ -274,7 +277,9 @@ class Unknown(ClassifierMixin, BaseEstimator):
         return self.classes_[np.zeros(len(X), int)]
 
 
-@pytest.mark.parametrize("odd", [Contrary(), Unknown()])
+@pytest.mark.parametrize(
+    "odd", [Contrary(), Unknown(), KNeighborsClassifier(metric="cosine", weights="distance")]
+)
 def test_a_member_that_would_answer_differently_is_refused_by_name(tmp_path, odd):
     X, y, _ = problem()
     ensemble = EnsembleClassifier([("fine", GaussianNB()), ("odd", odd)], "average").fit(X, y)

@@ -139,10 +139,8 @@ class Features:
             return build.cast(source.value, source.dtype, dtype)
         x, held = source.value, source.dtype
         for op_type, constant in self.steps:
-            x, held = (
-                build.once(op_type, build.cast(x, held, constant.dtype), constant),
-                constant.dtype,
-            )
+            x = build.once(op_type, build.cast(x, held, constant.dtype), constant)
+            held = constant.dtype.type
         return build.cast(x, held, dtype)
 
 

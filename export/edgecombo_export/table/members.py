@@ -153,7 +153,7 @@ def _by_temperature(fold: Any, response: Value, by_scores: bool) -> Value:
 def _by_sigmoids(fold: Any, response: Value, by_scores: bool) -> Value:
     slopes, biases = np.array([(c.a_, c.b_) for c in fold.calibrators], np.float64).T
     if len(fold.classes) > 2:
-        return (response * slopes + biases).op("Softplus").op("Neg")
+        return response.op("Mul", slopes).op("Add", biases).op("Softplus").op("Neg")
     # The first class's logit; the second's is zero.
     second = np.array([-1.0 if by_scores else 0.0, 1.0])
     return response.op("Gemm", np.outer(second, [slopes[0], 0]), [biases[0], 0.0])

@@ -15,6 +15,8 @@ from edgecombo_runtime.arrays import Array
 
 # A support vector machine's margin of one becomes odds of about fifty to one.
 MARGIN_SLOPE = 2.0
+# Each row has a margin for every pair of classes, so long input is taken in blocks.
+MOST_MARGINS = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,13 @@ def probabilities_of(estimator: Any, rows: Any) -> Array:
         return np.asarray(estimator.predict_proba(rows), np.float64)
     core, rows = reach_core(estimator, rows)
     if isinstance(core, SVC | NuSVC):
-        scores = MARGIN_SLOPE * _least_margins(core, rows)
+        count, step = np.shape(rows)[0], max(1, MOST_MARGINS // len(core.classes_) ** 2)
+        blocks = (
+            [rows[start : start + step] for start in range(0, count, step)]
+            if count > step
+            else [rows]
+        )
+        scores = MARGIN_SLOPE * np.vstack([_least_margins(core, block) for block in blocks])
     elif hasattr(core, "decision_function"):
         scores = np.asarray(core.decision_function(rows), np.float64)
         scores = np.outer(scores, [-0.5, 0.5]) if scores.ndim == 1 else scores

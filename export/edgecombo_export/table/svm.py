@@ -1,5 +1,6 @@
 """Support vector machines as matrix products."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,6 +10,7 @@ from scipy.spatial.distance import pdist
 from edgecombo_export.graph import Value
 from edgecombo_export.table.answer import Answer
 from edgecombo_export.table.features import Features, dense
+from edgecombo_export.table.foreign import inline
 from edgecombo_export.table.structure import MARGIN_SLOPE
 from edgecombo_export.table.vectors import closeness, middle_of, stored
 from edgecombo_runtime.arrays import Array
@@ -23,7 +25,6 @@ LEAST_LEVEL = 1e-3
 
 def add_svc(svc: Any, features: Features) -> Answer | None:
     classes = len(svc.classes_)
-    platt = hasattr(svc, "predict_proba")
     if svc.kernel not in ("rbf", "linear", "poly", "sigmoid"):
         return None
     margins = _margins(svc, *_kernel(svc, features), features)
@@ -31,14 +32,15 @@ def add_svc(svc: Any, features: Features) -> Answer | None:
     logits = margins.op("ReduceMin", axes=[2], keepdims=0) * MARGIN_SLOPE
     wins = margins.op("Greater", 0.0).cast(np.float32).op("ReduceSum", [2], keepdims=0)
     scores = logits * (0.5 / MARGIN_SLOPE) if classes == 2 else _scores(margins, wins, classes)
-    if not platt:
-        probabilities = logits.op("Softmax", axis=-1)
-    elif classes <= MAX_COUPLED_CLASSES:
+    choice = scores if svc.break_ties else wins
+    if not hasattr(svc, "predict_proba"):
+        return Answer(logits.op("Softmax", axis=-1), logits, scores, choice)
+    if classes <= MAX_COUPLED_CLASSES:
         probabilities = _coupled(svc, margins, classes)
-        logits = Answer.of_probabilities(probabilities).logits
     else:
-        return None
-    return Answer(probabilities, logits, scores, scores if svc.break_ties else wins)
+        value, dtype = inline(svc, features, svc.predict_proba(features.sample))
+        probabilities = features.build.cast(value, dtype, np.float32)
+    return replace(Answer.of_probabilities(probabilities), scores=scores, choice=choice)
 
 
 def _kernel(svc: Any, features: Features) -> tuple[Value, float]:

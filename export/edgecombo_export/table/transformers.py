@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.preprocessing import (
     FunctionTransformer,
     MaxAbsScaler,
@@ -62,9 +63,18 @@ def _clipped(features: Features, result: Any, low: float, high: float) -> Featur
 
 
 def _pca(pca: Any, features: Features, result: Any) -> Features:
-    build = features.build
     axes = pca.components_.T / (np.sqrt(pca.explained_variance_) if pca.whiten else 1)
-    x = build.once("MatMul", features.shifted(pca.mean_, build.work), axes.astype(build.work))
+    return _projected(features, result, pca.mean_, axes)
+
+
+def _lda(lda: Any, features: Features, result: Any) -> Features:
+    centre = lda.xbar_ if lda.solver == "svd" else 0
+    return _projected(features, result, centre, lda.scalings_[:, : result.shape[1]])
+
+
+def _projected(features: Features, result: Any, centre: Any, axes: Any) -> Features:
+    build = features.build
+    x = build.once("MatMul", features.shifted(centre, build.work), axes.astype(build.work))
     return Features.at(build, x, build.work, result)
 
 
@@ -75,10 +85,13 @@ def _function(transformer: Any, features: Features, result: Any) -> Features:
     if function not in FUNCTIONS:
         known = ", ".join(f"numpy.{known.__name__}" for known in FUNCTIONS)
         raise ExportError(f"a FunctionTransformer can be exported only with one of {known}")
-    x = features.shifted(-1 if function is np.log1p else 0)
-    return Features.at(
-        features.build, features.build.once(FUNCTIONS[function], x), np.float32, result
-    )
+    build = features.build
+    x = features.shifted(-1 if function is np.log1p else 0, build.work)
+    if function is np.arcsinh and build.work == np.float64:
+        # onnxruntime has this operator only in float32.
+        size = x.op("Abs") + (x * x + build.graph.constant(1, np.float64)).op("Sqrt")
+        return Features.at(build, size.op("Log") * x.op("Sign"), build.work, result)
+    return Features.at(build, build.once(FUNCTIONS[function], x), build.work, result)
 
 
 def _columns(transformer: Any, features: Features, result: Any) -> Features:
@@ -116,6 +129,7 @@ TRANSFORMERS: dict[type, Callable[[Any, Features, Any], Features]] = {
     MinMaxScaler: _min_max,
     MaxAbsScaler: _max_abs,
     PCA: _pca,
+    LinearDiscriminantAnalysis: _lda,
     FunctionTransformer: _function,
     ColumnTransformer: _columns,
 }
