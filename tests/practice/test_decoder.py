@@ -113,7 +113,8 @@ def test_a_model_without_a_silence_label_goes_by_activity():
 
 
 def test_an_exercise_restricts_the_answer():
-    frames = frames_of(np.repeat([[0.7, 0.2, 0.05, 0.05], [0, 0, 0, 1]], 20, axis=0))
+    near, far = [0.7, 0.2, 0.05, 0.05], [0.996, 0.002, 0.001, 0.001]
+    frames = frames_of(np.repeat([near, [0, 0, 0, 1], far], 20, axis=0))
     assert [segment[:3] for segment in decode(frames, only="b,c")] == [(0, 0.2, "b")]
     with pytest.raises(InputError, match="'x' is not one of the sounds here: a b c"):
         decode(frames, only=["b", "x"])

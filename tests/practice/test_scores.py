@@ -31,6 +31,14 @@ def test_a_span_and_an_exercise_narrow_the_question(model, speak):
     assert list(classify(model, samples, only=["uw", "aa"]).probabilities) == ["aa", "uw"]
 
 
+def test_a_sound_outside_the_exercise_earns_nothing(model, speak):
+    samples, _ = speak([0.2, "iy", 0.2])
+    scored = score(model, samples, "aa", only="aa,ao")
+    assert scored.heard is None
+    assert scored.score + scored.rival_score < 0.3
+    assert classify(model, samples, only="aa,ao").label in ("aa", "ao")
+
+
 @pytest.mark.parametrize("level", [0, 0.001, 0.01])
 def test_silence_and_steady_noise_are_no_sound(model, level):
     noise = np.random.default_rng(0).normal(0, level, 32000)

@@ -72,9 +72,7 @@ def _or_note(rows: formats.Rows, audio: AudioFile) -> formats.Rows:
     for row in rows:
         yield row
     if row is None:
-        print(
-            f"No sound of speech was heard in {audio.duration_s:.2f} s of audio.", file=sys.stderr
-        )
+        print(f"No sound was recognised in {audio.duration_s:.2f} s of audio.", file=sys.stderr)
 
 
 def _probabilities(

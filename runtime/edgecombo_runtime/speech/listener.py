@@ -73,7 +73,7 @@ class Listener:
         self._frame += len(frames.activity)
         count = self._frame * self._rate // FRAMES_PER_S - first
         samples, self._samples = self._samples[:count], self._samples[count:]
-        *scores, quiet = self._sounds.choices(frames).mean(axis=0).tolist()
+        *scores, _ = self._sounds.choices(frames).mean(axis=0).tolist()
         by_label = dict(zip(self._sounds.labels, scores, strict=True))
         leading = sorted(by_label, key=by_label.__getitem__, reverse=True)[:LEADING_SOUNDS]
         event = {
@@ -81,7 +81,7 @@ class Listener:
             "time_s": self._frame / FRAMES_PER_S,
             "level_db": round(10 * math.log10(float(samples @ samples) / count + 1e-10), 1),
             "warp": round(float(frames.warp[-1]), 3),
-            "activity": round(1 - quiet, 3),
+            "activity": round(float(frames.activity.mean()), 3),
             "sounds": {label: round(by_label[label], 3) for label in leading},
         }
         return (
@@ -101,7 +101,7 @@ class Listener:
         self._attempt.clear()
         scored = score_frames(self._sounds, frames, self._target)
         event = {"event": "attempt", "time_s": self._frame / FRAMES_PER_S}
-        return [event | _rounded(scored._asdict())] if scored.heard else []
+        return [event | _rounded(scored._asdict())]
 
 
 def _segment(segment: Segment) -> Event:

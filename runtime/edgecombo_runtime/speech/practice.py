@@ -13,12 +13,14 @@ from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.speech.alignment import align_frames, check_size
 from edgecombo_runtime.speech.segments import FRAMES_PER_S, SHORTEST_FRAMES, sliced
-from edgecombo_runtime.speech.sounds import Sounds
+from edgecombo_runtime.speech.sounds import NEAR_SHARE, Sounds
 from edgecombo_runtime.speech.stream import Frames
 from edgecombo_runtime.speech.trellis import LEAST_PROBABILITY
 
 if TYPE_CHECKING:
     from edgecombo_runtime.speech.model import SpeechModel
+
+NEAREST_FRAMES = 8
 
 Span = tuple[float, float]
 
@@ -33,7 +35,8 @@ class Answer(NamedTuple):
 class Score(NamedTuple):
     """How well `target` was said, from 0 to 1, and the likeliest other sound with its score.
 
-    `heard` is the likeliest of all, so it equals `target` or `rival`, or is None for silence.
+    `heard` is the likelier of the two. It is None for silence, and for speech that is like none of
+    an exercise's sounds.
     """
 
     target: str
@@ -143,8 +146,13 @@ def score_frames(sounds: Sounds, frames: Frames, target: str) -> Score:
     pooled = _pooled(sounds, frames)
     if not pooled.any():
         return Score(target, 0.0, None, None, 0.0)
-    scores = dict(zip(sounds.labels, pooled.tolist(), strict=True))
+    activity, evidence = sounds.evidence(frames)
+    shares = (evidence.sum(axis=1) / np.maximum(activity, 0.5))[activity > 0.5]
+    # The frames nearest to the exercise decide, so that "sun" counts in an exercise of s and sh.
+    nearness = min(float(np.sort(shares)[-NEAREST_FRAMES:].mean()) / NEAR_SHARE, 1.0)
+    scores = dict(zip(sounds.labels, (pooled * nearness).tolist(), strict=True))
     own = scores.pop(target)
     rival = max(scores, key=scores.__getitem__, default=None)
     rival_score = max(scores.values(), default=0.0)
-    return Score(target, own, target if own >= rival_score else rival, rival, rival_score)
+    heard = target if own >= rival_score else rival
+    return Score(target, own, heard if nearness > 0.5 else None, rival, rival_score)

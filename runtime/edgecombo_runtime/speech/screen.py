@@ -83,7 +83,7 @@ class Screen:
         if attempt := self._latest.get("attempt"):
             verdict = f"{attempt['score']:.0%}"
             if attempt["heard"] != target:
-                verdict += f", more like {for_terminal(attempt['heard'])}"
+                verdict += f", more like {for_terminal(attempt['heard'] or 'another sound')}"
         bar = self._bar(f"say {for_terminal(target)}", score, width, f"{score:4.0%}")
         return [f"{style}{bar}\x1b[0m", f"last try {verdict}", ""]
 

@@ -1,5 +1,6 @@
 """The sounds that an answer may name: a model's labels less silence, or an exercise's few."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
 # divided out. Dividing out all of it would make rare sounds the usual wrong answer.
 PRIOR_POWER = 0.5
 LEAST_PRIOR = 1e-3
+# Speech counts fully as one of an exercise's sounds once they hold this share of its probability.
+# Below that it counts less and less, so that a vowel earns nothing in an exercise of s and sh.
+NEAR_SHARE = 0.1
 _TINY = np.float32(1e-20)
 
 
@@ -56,7 +60,7 @@ class Sounds:
     def find(self, name: str) -> str:
         """The label that `name` means. Case and a stress digit matter only if the model's do."""
         name = unicodedata.normalize("NFC", name)
-        for spelling in (name, name.rstrip("012")):
+        for spelling in (name, re.sub(r"(?<=[A-Za-z])[012]$", "", name)):
             if spelling in self.labels:
                 return spelling
             similar = [label for label in self._model.labels if label.lower() == spelling.lower()]
@@ -71,9 +75,11 @@ class Sounds:
         return activity, own * (activity / (frames.probabilities @ self._weights + _TINY))[:, None]
 
     def choices(self, frames: Frames) -> Array:
-        """(frames, sounds + 1), summing to 1: one of these sounds or, last, none at all."""
+        """(frames, sounds + 1), summing to 1: one of these sounds or, last, none of them."""
         activity, own = self.evidence(frames)
+        total = own.sum(axis=1)
+        granted = np.minimum(activity, total / NEAR_SHARE)
         choices = np.empty((len(own), len(self.labels) + 1), np.float32)
-        np.multiply(own, (activity / (own.sum(axis=1) + _TINY))[:, None], out=choices[:, :-1])
-        np.maximum(1 - activity, 0, out=choices[:, -1])
+        np.multiply(own, (granted / (total + _TINY))[:, None], out=choices[:, :-1])
+        np.maximum(1 - granted, 0, out=choices[:, -1])
         return choices
