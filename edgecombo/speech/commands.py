@@ -5,6 +5,7 @@ from pathlib import Path
 from edgecombo.data.corpus import Corpus, read_corpus
 from edgecombo.options import Options
 from edgecombo.report.outcome import Outcome
+from edgecombo.speech.comparison import compare_speech
 from edgecombo.speech.evaluation import evaluate_corpus, shown_utterance
 from edgecombo.speech.training import check_options, train_on
 from edgecombo_export.draft import Draft
@@ -28,3 +29,8 @@ def train(data: Path, options: Options) -> tuple[Draft, Outcome]:
 
 def evaluate(model: SpeechModel, data: Path, options: Options) -> Outcome:
     return evaluate_corpus(model, open_corpus(data, options), options.carry_warp)
+
+
+def compare(data: Path, test: Path, options: Options) -> Outcome:
+    check_options(options)
+    return compare_speech(open_corpus(data, options), open_corpus(test, options), options)

@@ -65,7 +65,7 @@ class Learner:
         return scout
 
     def with_scout(self, features: Features) -> tuple[Features, MlpMember | None]:
-        if not self.plan.scout or "mlp" not in self.plan.kinds:
+        if not self.plan.scout:
             return features, None
         scout = self.scout(features)
         return replace(features, scout=scout.exported(Feeder(features).mean)), scout

@@ -7,10 +7,11 @@ from itertools import pairwise
 import numpy as np
 
 from edgecombo.budget.fitting import widest
+from edgecombo.data.corpus import Corpus
 from edgecombo.ensemble.fusion import COMBINERS, Fusion
 from edgecombo.options import Options
 from edgecombo.speech.tracking import gate_width
-from edgecombo.speech.utterances import Inventory
+from edgecombo.speech.utterances import HOPS_A_SECOND, Inventory
 from edgecombo_export.dense import Layer
 from edgecombo_export.draft import Draft
 from edgecombo_export.speech.features import Features
@@ -18,11 +19,13 @@ from edgecombo_export.speech.frontend import CHANNELS
 from edgecombo_export.speech.recurrent import Cell, Recurrent
 from edgecombo_export.speech.system import SpeechSystem, draft_speech
 from edgecombo_export.speech.tracker import Tracker
-from edgecombo_runtime.errors import BudgetError
+from edgecombo_runtime.errors import BudgetError, InputError
 
 # Frames of context, in hops before the newest. The frame to be named is 4 hops old.
 AGES_WITH_SCOUT = (0, 2, 4, 6, 9)
-AGES_WITHOUT_SCOUT = (0, 3, 6, 11)
+AGES_WITHOUT_SCOUT = (0, 2, 4, 6, 9, 13, 18, 24)
+AGES_WHEN_NARROW = (0, 3, 6, 11)
+NARROW = 40
 # Hidden layers as shares of the plan's width. Members take them in turn, and so differ.
 # Behind a scout, a second layer adds nothing.
 SHAPES_WITH_SCOUT = ((1.0,), (1.2,), (0.8,))
@@ -31,7 +34,11 @@ SCOUT_SHAPE = (1.4, 0.9)
 LSTM_SHAPE = (0.75, 1.0, 1.0)
 WIDTHS = (*range(8, 64), *range(64, 513, 4))
 # Members, whether they have a scout, and the width below which the next row does better.
-LAYOUTS = ((3, True, 96), (2, True, 72), (1, True, 28), (1, False, 0))
+LAYOUTS_WITH_SCOUT = ((3, True, 96), (2, True, 64), (1, True, 24), (1, False, 0))
+LAYOUTS_WITHOUT_SCOUT = ((3, False, 56), (2, False, 40), (1, False, 0))
+# A scout learns a smaller corpus by heart, and members then only repeat what it says.
+LEAST_FRAMES_FOR_SCOUT = 100_000
+LEAST_LABELLED_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,9 @@ class Plan:
 
     @property
     def ages(self) -> tuple[int, ...]:
-        return AGES_WITH_SCOUT if self.scout else AGES_WITHOUT_SCOUT
+        if self.scout:
+            return AGES_WITH_SCOUT
+        return AGES_WHEN_NARROW if self.width < NARROW else AGES_WITHOUT_SCOUT
 
     @property
     def tracker_width(self) -> int:
@@ -68,14 +77,22 @@ class Plan:
         return tuple(max(round(self.width * share / step) * step, 4) for share in shape)
 
 
-def choose_plan(inventory: Inventory, labelled_frames: int, options: Options) -> Plan:
+def choose_plan(inventory: Inventory, corpus: Corpus, options: Options) -> Plan:
     """The first layout that the budget allows at a useful width; else `BudgetError`."""
+    seconds = sum(s.end_s - s.start_s for r in corpus.recordings for s in r.segments)
+    if seconds < LEAST_LABELLED_SECONDS:
+        raise InputError(f"only {seconds:.2f} s of the audio is labelled: too little to learn from")
+    labelled_frames = seconds * HOPS_A_SECOND
     # Wider members than this would only learn the corpus by heart.
     useful = max(0.6 * labelled_frames**0.5, 48)
     widths = [width for width in WIDTHS if width <= useful]
-    layouts = [(("mlp",) * count, scout, least) for count, scout, least in LAYOUTS]
-    if options.members:
-        layouts = [(options.members, scout, least) for _, scout, least in layouts[-2:]]
+    with_scout = labelled_frames >= LEAST_FRAMES_FOR_SCOUT and "mlp" in (options.members or ["mlp"])
+    table = LAYOUTS_WITH_SCOUT if with_scout else LAYOUTS_WITHOUT_SCOUT
+    layouts = [
+        (options.members or ("mlp",) * count, scout, least)
+        for count, scout, least in table
+        if count == 1 or not options.members
+    ]
     for kinds, scout, least in layouts:
         plan = Plan(kinds, 0, scout, options.precision != "float32")
 

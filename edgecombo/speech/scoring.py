@@ -34,22 +34,22 @@ class Scores:
     def groups(self) -> list[str]:
         return sorted(group for group in self._total if group is not None)
 
-    def add(self, recording: Recording, probabilities: Array) -> None:
-        truth = frame_truth(recording, len(probabilities), self._index_of)
-        labelled = truth != UNLABELLED
-        truth, answers = truth[labelled], probabilities.argmax(axis=1)[labelled]
-        np.add.at(self.confusion, (truth, answers), 1)
+    def hits(self, recording: Recording, probabilities: Array) -> list[Array]:
+        """For each of MEASURES, whether each item was right."""
+        truth, answers = self._labelled_frames(recording, probabilities)
         segments = [
             probabilities[span].sum(axis=0).argmax() == self._index_of[label]
             for span, label in segment_frames(recording, len(probabilities))
             if not is_silence(label)
         ]
         frames = truth == answers
-        for measure, hits in zip(
-            MEASURES, (frames, frames[self._is_sound[truth]], segments), strict=True
-        ):
+        return [frames, frames[self._is_sound[truth]], np.array(segments, bool)]
+
+    def add(self, recording: Recording, probabilities: Array) -> None:
+        np.add.at(self.confusion, self._labelled_frames(recording, probabilities), 1)
+        for measure, hits in zip(MEASURES, self.hits(recording, probabilities), strict=True):
             for group in {EVERYONE, recording.group}:
-                self._right[group][measure] += int(np.sum(hits))
+                self._right[group][measure] += int(hits.sum())
                 self._total[group][measure] += len(hits)
 
     def accuracy(self, measure: str, group: str | None = EVERYONE) -> float | None:
@@ -58,3 +58,7 @@ class Scores:
 
     def count(self, measure: str, group: str | None = EVERYONE) -> int:
         return self._total[group][measure]
+
+    def _labelled_frames(self, recording: Recording, probabilities: Array) -> tuple[Array, Array]:
+        truth = frame_truth(recording, len(probabilities), self._index_of)
+        return truth[truth != UNLABELLED], probabilities.argmax(axis=1)[truth != UNLABELLED]

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from sklearn.metrics import confusion_matrix
 
 from edgecombo.budget.fitting import Candidate, choose
 from edgecombo.ensemble.fusion import COMMITTEES, Fusion, fit_fusion
 from edgecombo.options import Options
+from edgecombo.report.outcome import Confusion
 from edgecombo.speech.feeding import Material
 from edgecombo.speech.learning import Panel
 from edgecombo.speech.members import Member
@@ -27,6 +29,8 @@ class Choice:
     chosen: Candidate
     candidates: list[Candidate]
     member_accuracy: dict[str, float]
+    confusion: Confusion
+    group_accuracy: dict[str, float]
 
 
 class Judge:
@@ -40,8 +44,7 @@ class Judge:
         # Background frames shape the weights, but only frames with a label count in a score.
         self._scored = self._truth < len(material.inventory.labels)
         lengths = [len(utterance.truth) for utterance in held]
-        groups = np.repeat([u.recording.group or "" for u in held], lengths)[self._known]
-        self._groups = groups if any(groups) else None
+        self._groups = np.repeat([u.recording.group or "" for u in held], lengths)[self._known]
         self._answers: dict[Member, Array] = {}
 
     def fusion(self, members: Sequence[Member], features: Features, options: Options) -> Fusion:
@@ -49,7 +52,6 @@ class Judge:
             self._probabilities(members, features),
             self._truth,
             options.combiner or "ahp",
-            # Groups count alike or by their weights only if asked; else every frame counts alike.
             groups=self._groups if options.group_weights else None,
             group_weights=options.group_weights,
             seed=options.seed,
@@ -62,7 +64,7 @@ class Judge:
             options.precision
         ]
         whole_loss = self._loss(trained)
-        models, eligible = {}, []
+        models, all_answers, eligible = {}, {}, []
         for subset in self._subsets(trained):
             # Accuracy alone is too noisy to show that a member adds nothing.
             loses_nothing = self._loss(subset) <= whole_loss
@@ -72,16 +74,26 @@ class Judge:
                 name = f"{count} member{'s' * (count > 1)}, {'int8' if int8 else 'float32'}"
                 answers = np.concatenate(model.graph_answers(self._held))[self._known]
                 candidate = Candidate(name, model.priced()[1], self._accuracy(answers), int8)
-                models[candidate] = model
+                models[candidate], all_answers[candidate] = model, answers
                 eligible += [candidate] * loses_nothing
         chosen = choose(eligible, options.budget)
-        labels = len(trained.labels)
+        answers, labels = all_answers[chosen][self._scored], trained.labels
+        truth, groups = self._truth[self._scored], self._groups[self._scored]
+        return Choice(
+            models[chosen],
+            chosen,
+            list(models),
+            self.member_accuracy(trained),
+            Confusion(labels, confusion_matrix(truth, answers, labels=range(len(labels)))),
+            {g: float(np.mean((answers == truth)[groups == g])) for g in sorted(set(groups)) if g},
+        )
+
+    def member_accuracy(self, trained: TrainedSpeech) -> dict[str, float]:
         alone = self._probabilities(trained.members, trained.features)
-        accuracy = {
-            member.name: self._accuracy(rows[:, :labels].argmax(axis=1))
+        return {
+            member.name: self._accuracy(rows[:, : len(trained.labels)].argmax(axis=1))
             for member, rows in zip(trained.members, alone, strict=True)
         }
-        return Choice(models[chosen], chosen, list(models), accuracy)
 
     def _subsets(self, trained: TrainedSpeech) -> list[TrainedSpeech]:
         subsets = [trained]

@@ -28,6 +28,8 @@ def summarise(trained: TrainedSpeech, choice: Choice, held_out: str, notes: list
         f"{model.look_ahead_ms} ms look-ahead, from {material.frames / HOPS_A_SECOND / 60:.1f} "
         f"minutes of audio",
         notes=list(notes),
+        confusion=choice.confusion,
+        group_accuracy=choice.group_accuracy,
     )
     _add_members(outcome, trained, choice, held_out)
     difference, agreement = compare_with_examples(model, examples, trained.fusion.rule)

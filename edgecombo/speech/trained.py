@@ -19,7 +19,12 @@ from edgecombo.speech.utterances import Utterance, fine_bank
 from edgecombo_export.draft import Draft
 from edgecombo_export.speech.features import LOOK_AHEAD_HOPS, Features
 from edgecombo_export.speech.frontend import SAMPLE_RATE
-from edgecombo_export.speech.system import SpeechSystem, add_system, draft_speech
+from edgecombo_export.speech.system import (
+    SpeechSystem,
+    add_system,
+    draft_speech,
+    label_probabilities,
+)
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError
 
@@ -50,9 +55,9 @@ class TrainedSpeech:
         return self.material.inventory.labels
 
     def predict_proba(self, samples: Array) -> Array:
-        """The estimators' answer for float samples at 16 kHz, which the file is verified against."""
+        """The estimators' answer for float samples at 16 kHz. The file is verified against it."""
         members = self._panel.probabilities(fine_bank(samples), dtype=np.float64)
-        return self.system.label_probabilities(self.fusion(members))
+        return label_probabilities(self.fusion(members), len(self.labels))
 
     @cached_property
     def system(self) -> SpeechSystem:
@@ -70,7 +75,9 @@ class TrainedSpeech:
         int8 = self.int8 if precision == "auto" else precision == "int8"
         names = [member.name for member in self.members]
         material = self.material
-        metadata = describe(names, self.fusion, material.priors, material.segment_hops, self.options)
+        metadata = describe(
+            names, self.fusion, material.priors, material.segment_hops, self.options
+        )
         draft = draft_speech(self.system, self._sample if int8 else None, metadata, self.examples)
         return draft, price(draft, self.options.budget)
 

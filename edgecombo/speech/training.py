@@ -19,11 +19,10 @@ from edgecombo.speech.plan import choose_plan
 from edgecombo.speech.selection import Judge
 from edgecombo.speech.summary import summarise
 from edgecombo.speech.trained import TrainedSpeech
-from edgecombo.speech.utterances import HOPS_A_SECOND, Inventory, read_utterances
+from edgecombo.speech.utterances import Inventory, read_utterances
 from edgecombo_export.speech.features import Features
 from edgecombo_runtime.errors import InputError
 
-LEAST_LABELLED_SECONDS = 0.5
 EFFORTS = (0.01, 100)
 
 AnyPath = str | os.PathLike[str]
@@ -84,10 +83,7 @@ def prepare(corpus: Corpus, options: Options) -> tuple[Learner, Split, OfflineWa
     recordings = corpus.recordings
     check_group_weights(options.group_weights, filter(None, (r.group for r in recordings)))
     inventory = Inventory.of(recordings)
-    seconds = sum(s.end_s - s.start_s for recording in recordings for s in recording.segments)
-    if seconds < LEAST_LABELLED_SECONDS:
-        raise InputError(f"only {seconds:.2f} s of the audio is labelled: too little to learn from")
-    plan = choose_plan(inventory, int(seconds * HOPS_A_SECOND), options)
+    plan = choose_plan(inventory, corpus, options)
     split = split_utterances(read_utterances(recordings, inventory), options.seed)
     offline = OfflineWarps(split.training, inventory.classes, options.warp_shape)
     return (

@@ -43,10 +43,11 @@ class SpeechSystem:
     def classes(self) -> int:
         return len(self.labels) + (not self.silence_labels)
 
-    def label_probabilities(self, fused: Array) -> Array:
-        """What the file gives for the members' fused classes."""
-        kept = np.maximum(fused[:, : len(self.labels)], LEAST_PROBABILITY)
-        return np.asarray(kept / kept.sum(axis=1, keepdims=True))
+
+def label_probabilities(fused: Array, labels: int) -> Array:
+    """What the file gives for the members' fused classes."""
+    kept = np.maximum(fused[:, :labels], LEAST_PROBABILITY)
+    return np.asarray(kept / kept.sum(axis=1, keepdims=True))
 
 
 def add_system(fine: Value, system: SpeechSystem, sample: Array | None) -> None:
