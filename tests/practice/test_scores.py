@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 import soxr
 
+from edgecombo.data.corpus import read_corpus
+from edgecombo_runtime import load
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.speech.practice import align, classify, score
 from edgecombo_runtime.speech.segments import SegmentStream, find_segments
@@ -87,3 +89,15 @@ def test_a_stream_at_another_rate_gives_the_clip_s_segments(model, speak):
 def test_impossible_questions_get_a_reason(model, ask, message):
     with pytest.raises(InputError, match=message):
         ask(model, np.zeros(1600))
+
+
+@pytest.mark.slow
+def test_the_ready_model_aligns_real_sentences(data_dir):
+    model, errors_s = load("en-phones"), []
+    for recording in read_corpus(data_dir / "speechocean" / "test").recordings:
+        given = [segment for segment in recording.segments if segment.label != "sil"]
+        phones = align(model, recording.read(16000), [segment.label for segment in given])
+        boundaries = {s.end_s: p.end_s for s, p in zip(given, phones, strict=True)}
+        boundaries |= {s.start_s: p.start_s for s, p in zip(given, phones, strict=True)}
+        errors_s += [abs(found - true) for true, found in boundaries.items()]
+    assert np.mean(np.round(errors_s, 6) <= 0.03) >= 0.8
