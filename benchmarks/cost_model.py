@@ -28,8 +28,7 @@ from sklearn.svm import SVC
 from edgecombo.budget.cost import RATES_BYTES, RATES_US, cost_of_file
 from edgecombo.budget.limits import Hardware
 from edgecombo.options import Options
-from edgecombo.speech.plan import Plan
-from edgecombo.speech.plan import _sketch as sketch
+from edgecombo.speech.plan import Plan, sketch
 from edgecombo.speech.utterances import Inventory
 from edgecombo_export.table.draft import sketch_table
 from edgecombo_runtime.loader import load_bytes
@@ -102,11 +101,10 @@ def times_us(files):
         return lambda: [call(item) for item in inputs[:CALLS]]
 
     # Each model runs twice in a row, and the second run, with warm caches, is the one kept.
-    # The best round stands for a quiet machine.
     calls = list(map(calls_of, files))
     jobs = {(index, run): call for index, call in enumerate(calls) for run in range(2)}
-    seconds = interleave(jobs, rounds=25)
-    return np.array([seconds[index, 1].min() for index in range(len(files))]) * 1e6 / CALLS
+    seconds = interleave(jobs, rounds=40)
+    return np.array([np.median(seconds[index, 1]) for index in range(len(files))]) * 1e6 / CALLS
 
 
 def peak_bytes(data):

@@ -1,9 +1,9 @@
 """Instructions of a 10 ms push on an emulated Cortex-A53: ours against numpy + skl2onnx.
 
     python portability/prepare.py
-    python benchmarks/instructions.py [hillenbrand|speechocean]
+    python benchmarks/instructions.py
 
-The model has the default size, but is trained briefly: the count does not depend on the weights.
+The speechocean model has the default size but is trained briefly: weights change no count.
 """
 
 import pickle
@@ -32,34 +32,45 @@ def pushes(job):
     return calls | {"edgecombo, numpy engine": numpy_engine.stream().push}
 
 
-def job_for(corpus):
+def briefly_trained():
+    """The model, some of its audio as int16, and the first 200 hops of that."""
     from edgecombo import train_speech
-    from speech_estimators import front_end_tables, onnx_files
     from timing import data_folder
 
-    trained = train_speech(data_folder() / corpus / "train", effort=0.02, jobs=1)
+    trained = train_speech(data_folder() / "speechocean" / "train", effort=0.02, jobs=1)
     pcm = (np.concatenate([clip for clip, _ in trained.examples()]) * 32767).astype(np.int16)
+    return trained, pcm, list(pcm[: 200 * HOP].reshape(-1, HOP))
+
+
+def check_agreement(our_rows, peer_rows):
+    ours = np.vstack(our_rows)
+    # Without a label for silence, the members have one class more than the file shows.
+    peers = np.vstack(peer_rows)[LOOK_AHEAD:, : ours.shape[1]]
+    np.testing.assert_allclose(ours, peers / peers.sum(axis=1, keepdims=True), atol=1e-3)
+
+
+def job_for():
+    from speech_estimators import front_end_tables, onnx_files
+
+    trained, pcm, hops = briefly_trained()
     return {
-        "hops": list(pcm[: len(pcm) // HOP * HOP].reshape(-1, HOP)[:200]),
+        "hops": hops,
         "tables": front_end_tables(trained),
         "peer": {"float32": onnx_files(trained), "int8": onnx_files(trained, pcm)},
         "ours": {precision: trained.draft(precision).to_bytes() for precision in PRECISIONS},
     }
 
 
-def main(corpus="speechocean"):
-    job = job_for(corpus)
-    rows = {name: np.vstack(list(map(push, job["hops"]))) for name, push in pushes(job).items()}
-    ours, peers = rows["edgecombo, float32"], rows["numpy + skl2onnx, float32"][LOOK_AHEAD:]
-    # Without a label for silence, the members have one class more than the file shows.
-    peers = peers[:, : ours.shape[1]]
-    np.testing.assert_allclose(ours, peers / peers.sum(axis=1, keepdims=True), atol=1e-3)
+def main():
+    job = job_for()
+    rows = {name: list(map(push, job["hops"])) for name, push in pushes(job).items()}
+    check_agreement(rows["edgecombo, float32"], rows["numpy + skl2onnx, float32"])
     with TemporaryDirectory() as folder:
         path = Path(folder, "job.pickle")
         path.write_bytes(pickle.dumps(job))
         counts = dict(zip(rows, instructions_a_call(__file__, "--emulated", path), strict=True))
     fewest = min(count for name, count in counts.items() if "skl2onnx" in name)
-    print(f"{corpus}: an int8 file of {len(job['ours']['int8']) / 1000:.0f} kB")
+    print(f"An int8 file of {len(job['ours']['int8']) / 1000:.0f} kB")
     for name, count in counts.items():
         print(f"{name:27} {count:9,} instructions; the better peer has {fewest / count:.2f}x")
 
@@ -70,4 +81,4 @@ if __name__ == "__main__":
         for call in pushes(emulated).values():
             run_between_marks(call, emulated["hops"])
     else:
-        main(*sys.argv[1:])
+        main()

@@ -14,26 +14,26 @@ from edgecombo_runtime.profiling.limits import misses
 
 # On one core of an AMD EPYC (Zen 5), under onnxruntime: microseconds for each of `Cost.terms`.
 RATES_US = {
-    "calls": 2.3,
-    "nodes": 0.323,
-    "int8_products": 0.5,
-    "recurrences": 1.66,
-    "float_multiply_adds": 4e-5,
-    "int8_multiply_adds": 3.2e-5,
-    "elements": 3.8e-4,
-    "tree_steps": 7.8e-3,
-    "bytes_past_1mb": 1e-5,
-    "bytes_past_8mb": 2e-5,
+    "calls": 1.91,
+    "nodes": 0.257,
+    "int8_products": 0.257,
+    "recurrences": 0.996,
+    "float_multiply_adds": 4.05e-05,
+    "int8_multiply_adds": 2.03e-05,
+    "elements": 0.000421,
+    "tree_steps": 0.00614,
+    "bytes_past_1mb": 1.7e-06,
+    "bytes_past_8mb": 1.44e-05,
 }
 # The same for the peak resident bytes of a process that loads and runs the model.
 RATES_BYTES = {
-    "calls": 57.5e6,
-    "nodes": 26_500,
-    "file_bytes": 0.88,
-    "weight_bytes": 2.4,
-    "speech_weight_bytes": 0.97,
-    "table_bytes": 2.3,
-    "tree_nodes": 520,
+    "calls": 5.75e07,
+    "nodes": 2.97e04,
+    "file_bytes": 0.551,
+    "weight_bytes": 0.498,
+    "speech_weight_bytes": 2.73,
+    "table_bytes": 4.16,
+    "tree_nodes": 537,
 }
 # Puts the memory estimate above the measurements, which lie on both sides of the fit.
 MEMORY_MARGIN = 1.09

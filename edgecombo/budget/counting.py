@@ -12,7 +12,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
 import onnx
 
 from edgecombo_runtime.engines.ort import OrtEngine
@@ -68,7 +67,7 @@ def _trace(data: bytes) -> list[dict[str, Any]]:
     free = {dim.dim_param: 1 for port in inputs for dim in port.type.tensor_type.shape.dim}
     with TemporaryDirectory() as folder:
         engine = OrtEngine(data, {name: 1 for name in free if name}, Path(folder) / "trace")
-        engine.run({name: np.zeros(port.shape, port.dtype) for name, port in engine.inputs.items()})
+        engine.run({name: port.zeros() for name, port in engine.inputs.items()})
         events = json.loads(engine.end_trace().read_bytes())
     return [event["args"] for event in events if event["name"].endswith("_kernel_time")]
 

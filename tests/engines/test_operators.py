@@ -56,6 +56,21 @@ def scan_body():
     return helper.make_graph(nodes, "body", ports[:2], ports[2:])
 
 
+def machine(classes):
+    pairs = classes * (classes - 1) // 2
+    return {
+        "classlabels_ints": list(range(10, 10 + classes)),
+        "kernel_type": "LINEAR",
+        "kernel_params": [0.0] * 3,
+        "vectors_per_class": [2] * classes,
+        "support_vectors": fixed(2 * classes * 3).tolist(),
+        "coefficients": (fixed((classes - 1) * 2 * classes) / 4).tolist(),
+        "rho": fixed(pairs).tolist(),
+        "prob_a": fixed(pairs, high=-1).tolist(),
+        "prob_b": fixed(pairs, low=-1, high=1).tolist(),
+    }
+
+
 def two_trees():
     """One of depth two whose nodes are out of order, and a lone leaf."""
     leaf, branch = "LEAF", "BRANCH_LEQ"
@@ -92,6 +107,7 @@ UNARY = [
 UNARY += ["Sign", "Sin", "Tanh", "Sigmoid", "Softmax", "LogSoftmax", "Transpose", "Shape"]
 BINARY = ["Add", "Sub", "Mul", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"]
 REDUCTIONS = ["ReduceMax", "ReduceMin", "ReduceProd", "ReduceMean", "ReduceSumSquare"]
+REDUCTIONS += ["ReduceLogSumExp"]
 AFFINE = {"activation_alpha": [0.5, 1.0], "activation_beta": [0.25, 0.0]}
 GRID = {"padding_mode": "border", "align_corners": 1}
 CASES = [
@@ -161,6 +177,8 @@ CASES = [
     case("Pad", floats(3, 4), [1, 0, 0, 2], mode="edge"),
     case("Gather", floats(3, 4), whole(2, 5), axis=1),
     case("Gather", floats(4), whole(dtype=np.int32)),
+    case("ArrayFeatureExtractor", floats(3, 4), [3, 0]),
+    case("ArrayFeatureExtractor", floats(4), whole(3, 1, low=0)),
     case("GatherElements", floats(3, 4), whole(2, 6), axis=1),
     case("ScatterElements", floats(2, 4), [[3, 0], [1, 2]], floats(2, 2), axis=1),
     case("ScatterElements", floats(4), whole(9), floats(9), reduction="add"),
@@ -172,6 +190,7 @@ CASES = [
     case("GridSample", floats(1, 1, 1, 7), floats(1, 1, 9, 2, low=-1.2, high=1.2), **GRID),
     case("ScatterND", floats(4, 2), [[3], [0]], floats(2, 2)),
     case("TreeEnsembleRegressor", tied(30, 2), **two_trees()),
+    *[case("SVMClassifier", floats(20, 3), outputs=2, **machine(n)) for n in (2, 5)],
     recurrent("RNN", 5, 1),
     recurrent("GRU", 1, 1),
     recurrent("GRU", 5, 1, linear_before_reset=1),
@@ -184,7 +203,7 @@ CASES = [
 
 
 def one_node_model(op, inputs, outputs, attributes):
-    domain = "ai.onnx.ml" if op.startswith("Tree") else ""
+    domain = "ai.onnx.ml" if op.startswith(("Tree", "SVM", "Array")) else ""
     rng = np.random.default_rng(0)
     names, ports, stored = [], [], [numpy_helper.from_array(fixed(3, 3), "stored_2")]
     for index, given in enumerate(inputs):

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from importlib.util import find_spec
 from typing import NamedTuple, Protocol
 
+import numpy as np
+
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError, MissingExtraError
 
@@ -19,6 +21,10 @@ class Port(NamedTuple):
 
     dtype: str
     shape: tuple[int | str, ...]
+
+    def zeros(self) -> Array:
+        """With 1 for each free dimension."""
+        return np.zeros([size if isinstance(size, int) else 1 for size in self.shape], self.dtype)
 
 
 class Engine(Protocol):

@@ -45,6 +45,7 @@ _CHAINED = {
     "Sum": np.add,
 }
 _REDUCTIONS = {
+    "ReduceLogSumExp": np.logaddexp,
     "ReduceMax": np.maximum,
     "ReduceMin": np.minimum,
     "ReduceProd": np.multiply,

@@ -119,9 +119,14 @@ def gather(tape: Tape, x: Array, indices: Array, axis: int = 0) -> Array:
     return result
 
 
+@operator("ArrayFeatureExtractor", ALL)
+def pick_columns(tape: Tape, x: Array, columns: Array) -> Array:
+    return gather(tape, np.atleast_2d(x), tape.reshape(columns, (-1,)), axis=-1)
+
+
 @operator("GatherElements", ())
 def gather_elements(tape: Tape, x: Array, indices: Array, axis: int = 0) -> Array:
-    return x[_elements(indices, axis)]
+    return np.asarray(x[_elements(indices, axis)])
 
 
 @operator("ScatterElements", (), reduction=("none", "add"))
@@ -165,9 +170,11 @@ def top_k(
     count, rows = int(k.item()), np.moveaxis(x, axis, -1)
     keys = -rows if largest else rows
     boundary = np.partition(keys, count - 1)[..., count - 1 : count]
-    inside, tied = keys < boundary, keys == boundary
-    inside |= tied & (tied.cumsum(-1) <= count - inside.sum(-1, keepdims=True))
-    places = inside.nonzero()[-1].reshape(*rows.shape[:-1], count)
+    inside = keys <= boundary
+    if np.count_nonzero(inside) > boundary.size * count:
+        inside, tied = keys < boundary, keys == boundary
+        inside |= tied & (tied.cumsum(-1) <= count - inside.sum(-1, keepdims=True))
+    places = np.flatnonzero(inside).reshape(*rows.shape[:-1], count) % rows.shape[-1]
     order = np.take_along_axis(keys, places, -1).argsort(kind="stable")
     places = np.moveaxis(np.take_along_axis(places, order, -1), -1, axis)
     return [np.take_along_axis(x, places, axis), places.astype(np.int64)]
@@ -212,6 +219,6 @@ def _pieces(x: Array, sizes: list[int], axis: int) -> list[Array]:
 
 
 def _elements(indices: Array, axis: int) -> Any:
-    index = list(np.indices(indices.shape, sparse=True))
+    index: list[Array] = list(np.indices(indices.shape, sparse=True))
     index[axis] = indices
     return tuple(index)

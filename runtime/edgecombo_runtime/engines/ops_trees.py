@@ -39,7 +39,7 @@ def _forest(
     target_weights_as_tensor: Array,
 ) -> dict[str, Any]:
     def keys(trees: Sequence[int], nodes: Sequence[int]) -> Array:
-        return np.array(trees, np.int64) << 32 | np.array(nodes, np.int64)
+        return np.asarray(np.array(trees, np.int64) << 32 | np.array(nodes, np.int64))
 
     own = keys(nodes_treeids, nodes_nodeids)
     order = own.argsort()

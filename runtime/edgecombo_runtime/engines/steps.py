@@ -7,7 +7,15 @@ from functools import cache, partial
 from typing import Any
 
 from edgecombo_runtime.arrays import Array
-from edgecombo_runtime.engines import ops_arithmetic, ops_layout, ops_recurrent, ops_trees  # noqa: F401
+
+# Importing these fills the table of operators.
+from edgecombo_runtime.engines import (  # noqa: F401
+    ops_arithmetic,
+    ops_layout,
+    ops_recurrent,
+    ops_svm,
+    ops_trees,
+)
 from edgecombo_runtime.engines.operator_table import OPERATORS, Operator
 from edgecombo_runtime.engines.schema import to_array
 from edgecombo_runtime.engines.tape import Tape

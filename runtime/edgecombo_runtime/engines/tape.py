@@ -56,9 +56,9 @@ class Tape:
             return result
         shape = (*[1] * (b.ndim - a.ndim), *a.shape[:-1], b.shape[-1])
         a, b = self.reshape(a, (-1, a.shape[-1])), b.reshape(b.shape[-2:])
-        result = a.dot(b)
-        self.again(a.dot, b, result)
-        return result.reshape(shape)
+        product: Array = a.dot(b)
+        self.again(a.dot, b, product)
+        return product.reshape(shape)
 
     def again(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> None:
         """A call for replays only: its effect is there already."""

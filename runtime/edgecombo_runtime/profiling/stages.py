@@ -66,7 +66,7 @@ def _cut_short(data: bytes, end: int) -> bytes:
 def _bound_call(data: bytes, whole: Engine) -> Callable[[], None]:
     sizes = {dim: 1 for port in whole.inputs.values() for dim in port.shape if isinstance(dim, str)}
     engine = open_engine(data, whole.name).specialised(**sizes)
-    feeds = {name: np.zeros(port.shape, port.dtype) for name, port in engine.inputs.items()}
+    feeds = {name: port.zeros() for name, port in engine.inputs.items()}
     return engine.bind(feeds, dict(zip(engine.outputs, engine.run(feeds), strict=True)))
 
 
