@@ -8,13 +8,15 @@ _HOMES = {
     "EnsembleClassifier": "edgecombo.ensemble.classifier",
     "export": "edgecombo.exporting",
     "train_speech": "edgecombo.speech.training",
+    "train_tagger": "edgecombo.sequence.training",
 }
 
-__all__ = ["EnsembleClassifier", "export", "train_speech"]
+__all__ = ["EnsembleClassifier", "export", "train_speech", "train_tagger"]
 
 if TYPE_CHECKING:
     from edgecombo.ensemble.classifier import EnsembleClassifier
     from edgecombo.exporting import export
+    from edgecombo.sequence.training import train_tagger
     from edgecombo.speech.training import train_speech
 
 

@@ -9,7 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgecombo.speech.utterances import UNLABELLED, Utterance, fine_bank
+from edgecombo.speech.utterances import (
+    HOPS_A_SECOND,
+    PACKING_STEP,
+    UNLABELLED,
+    Utterance,
+    fine_bank,
+)
 from edgecombo_export.speech.features import LOOK_AHEAD_HOPS
 from edgecombo_export.speech.frontend import CHANNEL_HZ, CHANNELS, SAMPLE_RATE, channel_of
 from edgecombo_export.speech.warping import interpolation, piecewise
@@ -21,7 +27,10 @@ OCTAVES = np.log2(CHANNEL_HZ / 1000)
 RIPPLES = np.cos(np.arange(1, 7)[:, None] * np.linspace(0, np.pi, CHANNELS))
 NOISE_SECONDS = 14
 # A sound must last this many hops for a speaker to be able to hold it.
-HOLDABLE_HOPS = 12
+HOLDABLE_HOPS = 10
+AUDIBLE_DB = 6
+# A held hiss is the hardest sound to tell from steady noise, so it is held more often.
+HISS_ODDS = 5
 
 
 class Example(NamedTuple):
@@ -45,15 +54,20 @@ class Augmentation:
     ripple_spread_db: float = 0.6
     noise_share: float = 0.3
     snr_db: tuple[float, float] = (13.0, 38.0)
-    hold_share: float = 0.06
+    holds_a_minute: float = 3.5
     cut_share: float = 0.06
-    background_share: float = 0.04
+    noises_a_minute: float = 2.5
 
     def __call__(self, utterance: Utterance, random: np.random.Generator) -> Example:
         frames = self._timeline(utterance, random)
+        held = slice(0)
+        if random.random() < self.holds_a_minute * len(frames) / (60 * HOPS_A_SECOND):
+            frames, held = _with_sound_held(frames, utterance, random)
         # Row i + 1 is the window centred on frame i.
         after = np.arange(1, LOOK_AHEAD_HOPS) + frames[-1] + 1
         fine = utterance.fine[np.concatenate([frames[:1], frames + 1, after])]
+        if held.stop:
+            _steady(fine[1:][held], random)
         scale = float(np.exp(random.normal(0, self.scale_spread)))
         positions = channel_of(piecewise(CHANNEL_HZ, scale))
         positions = positions + random.normal(0, self.formant_spread_channels, 6) @ RIPPLES
@@ -67,8 +81,9 @@ class Augmentation:
         fine = np.log(power, out=power)
         return Example(fine, utterance.truth[frames], utterance.sounding[frames], scale)
 
-    def background(self, frames: int, label: int, random: np.random.Generator) -> Example:
+    def background(self, label: int, random: np.random.Generator) -> Example:
         """Steady noise of any loudness, which may start or stop in digital silence."""
+        frames = steady_hops(random)
         power = _noise(frames + LOOK_AHEAD_HOPS, np.exp(random.uniform(0, 25)), random)
         power *= self._colour(0, random)
         start, end = np.sort(random.integers(-frames, 2 * frames, 2).clip(0))
@@ -76,17 +91,13 @@ class Augmentation:
         return Example(np.log1p(power), np.full(frames, label, np.int16), np.zeros(frames, bool))
 
     def _timeline(self, utterance: Utterance, random: np.random.Generator) -> Array:
-        """The frames to play: at another tempo, perhaps cut short, perhaps with a sound held."""
-        truth = utterance.truth
-        start, end = 0, len(truth)
-        labelled = np.flatnonzero(truth != UNLABELLED)
+        """The frames to play: at another tempo, and perhaps from the middle of a sound."""
+        start = 0
         if random.random() < self.cut_share:
+            labelled = np.flatnonzero(utterance.truth != UNLABELLED)
             start = labelled[random.integers(len(labelled)) // 3]
         step = np.exp(random.normal(0, self.tempo_spread))
-        frames = np.arange(start, end - 0.5, step).round().astype(int)
-        if random.random() < self.hold_share:
-            frames = _with_sound_held(frames, utterance, random)
-        return frames
+        return np.arange(start, len(utterance.truth) - 0.5, step).round().astype(int)
 
     def _colour(self, gain_db: float, random: np.random.Generator) -> Array:
         tilt = random.normal(0, self.tilt_spread_db_an_octave) * OCTAVES
@@ -94,22 +105,47 @@ class Augmentation:
         return np.exp((gain_db + tilt + ripple) * NATS_A_DB, dtype=np.float32)
 
 
-def _with_sound_held(frames: Array, utterance: Utterance, random: np.random.Generator) -> Array:
-    """Wander about the middle of one long sound, for up to three seconds."""
+def steady_hops(random: np.random.Generator) -> int:
+    """How long a held sound or a noise lasts: from 0.25 to 3.3 seconds."""
+    return int(np.exp(random.uniform(3.2, 5.8)))
+
+
+def _with_sound_held(
+    frames: Array, utterance: Utterance, random: np.random.Generator
+) -> tuple[Array, slice]:
+    """Wander about the middle of one long sound. Gives the frames, and which of them are held."""
     truth = utterance.truth[frames]
     edges = np.flatnonzero(np.diff(truth, prepend=-2, append=-2))
     starts, lengths = edges[:-1], np.diff(edges)
-    holdable = np.flatnonzero((lengths >= HOLDABLE_HOPS) & utterance.sounding[frames[starts]])
-    if not len(holdable):
-        return frames
-    chosen = random.choice(holdable)
-    middle, reach = starts[chosen] + lengths[chosen] // 2, lengths[chosen] // 6
-    steps = np.cumsum(random.uniform(0, 1.5, int(np.exp(random.uniform(3, 5.7)))))
-    held = frames[middle + np.rint(reach * np.sin(steps / reach)).astype(int)]
+    middles = starts + lengths // 2
     # A label can run on into a pause, and a held pause is no sound.
-    if np.exp(utterance.fine[frames[middle] + 1]).sum() < utterance.power / 300:
-        return frames
-    return np.concatenate([frames[:middle], held, frames[middle:]])
+    levels = utterance.packed[:-LOOK_AHEAD_HOPS].mean(axis=1) * PACKING_STEP
+    audible = levels[frames[middles]] > np.quantile(levels, 0.05) + AUDIBLE_DB * NATS_A_DB
+    holdable = (lengths >= HOLDABLE_HOPS) & utterance.sounding[frames[middles]] & audible
+    if not holdable.any():
+        return frames, slice(0)
+    odds = holdable * np.where(_is_hiss(utterance.packed[frames[middles] + 1]), HISS_ODDS, 1)
+    chosen = random.choice(len(odds), p=odds / odds.sum())
+    middle, reach = middles[chosen], lengths[chosen] // 5
+    steps = np.cumsum(random.uniform(0, 1.5, steady_hops(random)))
+    held = frames[middle + np.rint(reach * np.sin(steps / reach)).astype(int)]
+    return np.insert(frames, middle, held), slice(middle, middle + len(held))
+
+
+def _steady(fine: Array, random: np.random.Generator) -> None:
+    """A few frames, repeated, lack a real sound's flicker: a hiss flickers as noise does."""
+    mean, white = fine.mean(axis=0), _noise_banks()[0]
+    flicker = np.log(white[random.integers(len(white) - len(fine)) :][: len(fine)])
+    flicker -= flicker.mean(axis=0)
+    is_hiss = bool(_is_hiss(mean))
+    fine += min(random.uniform(0, 1 + is_hiss), 1) * (mean - fine)
+    fine += random.uniform(*((0.7, 1.1) if is_hiss else (0, 0.5))) * flicker
+    np.maximum(fine, 0, out=fine)
+
+
+def _is_hiss(fine: Array) -> Array:
+    high, low = fine[..., CHANNEL_HZ > 2500], fine[..., CHANNEL_HZ < 1000]
+    return np.asarray(high.max(axis=-1) > low.max(axis=-1))
 
 
 def _noise(frames: int, power: float, random: np.random.Generator) -> Array:
@@ -119,9 +155,9 @@ def _noise(frames: int, power: float, random: np.random.Generator) -> Array:
     slope_db = -np.clip(random.uniform(-1, 7), 0, 6) * OCTAVES
     muffling_db = -np.maximum(OCTAVES - random.uniform(0, 6), 0) * 12
     noise = white[rows] * np.exp((slope_db + muffling_db) * NATS_A_DB, dtype=np.float32)
-    if random.random() < 0.2:
+    if random.random() < 0.3:
         hum = hums[random.integers(len(hums))][rows]
-        noise += hum * float(noise.sum() / hum.sum() * np.exp(random.uniform(-2, 8)))
+        noise += hum * float(noise.sum() / hum.sum() * np.exp(random.uniform(-2, 11)))
     return np.asarray(noise * float(power * frames / noise.sum()))
 
 

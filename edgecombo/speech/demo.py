@@ -11,6 +11,7 @@ from edgecombo.data.synthetic import write_demo_corpus
 from edgecombo.options import Options
 from edgecombo.report.outcome import Outcome
 from edgecombo.speech.evaluation import evaluate_corpus
+from edgecombo.speech.training import EFFORTS
 from edgecombo_runtime import load
 from edgecombo_runtime.profiling.measuring import measure, profile_lines
 from edgecombo_runtime.speech.segments import find_segments
@@ -23,7 +24,7 @@ EFFORT = 0.25
 def demo_corpus(options: Options) -> Iterator[tuple[Path, Options]]:
     with TemporaryDirectory() as folder:
         corpus = write_demo_corpus(folder, seed=options.seed)
-        effort = EFFORT * options.effort
+        effort = max(EFFORT * options.effort, min(options.effort, EFFORTS[0]))
         yield corpus, replace(options, speakers=corpus / "speakers.csv", effort=effort)
 
 

@@ -60,8 +60,9 @@ class Material:
                 utterance = self.utterances[index]
                 example = self.augmentation(utterance, random)
                 yield example, self.warp_of(utterance) / example.scale
-                if random.random() < self.augmentation.background_share * len(utterance.truth) / 80:
-                    yield self.augmentation.background(80, self.inventory.background, random), 1.0
+                minutes = len(utterance.truth) / (60 * HOPS_A_SECOND)
+                for _ in range(random.poisson(self.augmentation.noises_a_minute * minutes)):
+                    yield self.augmentation.background(self.inventory.background, random), 1.0
 
 
 class FineGraph:

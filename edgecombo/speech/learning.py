@@ -47,9 +47,8 @@ class Learner:
         return int(np.clip(2 ** int(np.log2(max(self.frames, 1) / 3000)), 32, 512))
 
     def tracker_learner(self) -> TrackerLearner:
-        learner = TrackerLearner(
-            self.plan.tracker_width, self.options.warp_shape, self.options.seed
-        )
+        width, shape = self.plan.tracker_width, self.options.warp_shape
+        learner = TrackerLearner(width, shape, min(self.batch_size, 256), self.options.seed)
         frames = min(int(self.frames * TRACKER_SHARE), 2_000_000)
         task = partial(learner.fit, self.material, frames, self._random(0))
         run_tasks("Learning the warp", [task], self.options.jobs)

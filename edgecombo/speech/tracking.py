@@ -20,6 +20,7 @@ from edgecombo.speech.utterances import UNLABELLED
 from edgecombo.speech.workers import Watch
 from edgecombo_export.dense import Layer
 from edgecombo_export.speech.features import BAND_MEAN
+from edgecombo_export.speech.frontend import CHANNELS
 from edgecombo_export.speech.tracker import Tracker
 
 # Random scaling tops the corpus's own spread of log warps up to that of men, women and children.
@@ -36,9 +37,9 @@ SHARDS = 40
 class TrackerLearner:
     """Holds the two estimators. `width` is the regressor's; the gate has a third of it."""
 
-    def __init__(self, width: int, shape: str, seed: int) -> None:
-        self.regressor = MLPRegressor(**mlp_settings((width,), 128, seed))
-        self.gate = MLPClassifier(**mlp_settings((gate_width(width),), 256, seed))
+    def __init__(self, width: int, shape: str, batch_size: int, seed: int) -> None:
+        self.regressor = MLPRegressor(**mlp_settings((width,), batch_size // 2, seed))
+        self.gate = MLPClassifier(**mlp_settings((gate_width(width),), batch_size, seed))
         self._shape = shape
 
     def fit(
@@ -49,8 +50,8 @@ class TrackerLearner:
             material.augmentation,
             scale_spread=max(TOTAL_SPREAD**2 - own_variance, LEAST_SPREAD**2) ** 0.5,
             formant_spread_channels=0.2,
-            hold_share=0,
-            background_share=0.2,
+            holds_a_minute=0,
+            noises_a_minute=12,
         )
         shards = _shards(replace(material, augmentation=augmentation), frames, random)
         for shard in watch(shards):
@@ -90,7 +91,9 @@ def _shards(material: Material, frames: int, random: np.random.Generator) -> Ite
     """Standardised frames. A loud frame of a sound has its warp as the target; others have NaN."""
     examples = material.examples(random)
     for index in range(SHARDS):
-        rows, targets = [], []
+        # Digital silence is common on devices and rare in corpora.
+        rows = [np.full((frames // SHARDS // 30, CHANNELS), -BAND_MEAN / SPREAD, np.float32)]
+        targets = [np.full(len(rows[0]), np.nan, np.float32)]
         taken = louds = 0
         while taken < frames / SHARDS or not louds:
             example, warp = next(examples)

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from edgecombo.budget.devices import find_device
 from edgecombo.budget.limits import Budget
 from edgecombo.data.corpus import Corpus, read_corpus
@@ -94,6 +96,12 @@ def prepare(corpus: Corpus, options: Options) -> tuple[Learner, Split, OfflineWa
 
 
 def train_on(corpus: Corpus, options: Options) -> TrainedSpeech:
+    # These products are too small to gain from BLAS threads, which would spin.
+    with threadpool_limits(1):
+        return _train_on(corpus, options)
+
+
+def _train_on(corpus: Corpus, options: Options) -> TrainedSpeech:
     learner, split, offline = prepare(corpus, options)
     warps = {**offline.of_new_speakers(split.held), **offline.warps}
     whole = Material(split.training + split.held, learner.material.inventory, warps)

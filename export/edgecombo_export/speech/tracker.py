@@ -21,7 +21,7 @@ STATE_SHAPE = [1, 1, 2]
 FIRST_RATE, SETTLED_RATE = 1 / 4, 1 / 70
 SETTLING_RATE = 1 / 25
 # Each unit of the gate's logit below zero divides those rates by exp(GATE_SLOPE).
-GATE_SLOPE = 4.0
+GATE_SLOPE = 8.0
 
 
 @dataclass(frozen=True)

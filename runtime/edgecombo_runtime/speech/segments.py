@@ -38,7 +38,7 @@ class SegmentDecoder:
     def __init__(self, model: "SpeechModel", only: str | Iterable[str] | None = None) -> None:
         # In free speech, a sound is as rare as it was in training; in an exercise it is not.
         self.sounds = Sounds(model, prior_power=0) if only is None else Sounds(model, only)
-        nats = NATS_PER_SQUARE_FRAME * model.metadata.get("segment_hops", 11) ** 2
+        nats = NATS_PER_SQUARE_FRAME * model.metadata["segment_hops"] ** 2
         self._cost = round(min(max(nats, LEAST_NATS), MOST_NATS) * STEPS_PER_NAT)
         self._origin = 0
         self._begin()

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 # Long input goes through in blocks, because an engine keeps the memory of its largest call.
 BLOCK_HOPS = 128
 # Up to this many hops, repeating the pre-bound call beats one general call.
-FEW_HOPS = 2
+FEW_HOPS = {"onnxruntime": 2, "numpy": 16}
 # The state that outlives an utterance: the warp less 1, and how settled it is, from 0 to 1.
 SPEAKER_STATE = "state_speaker"
 # soxr's default quality holds back up to this much.
@@ -149,7 +149,7 @@ class Stream:
         count = len(samples) // self._model.hop_samples
         whole = count * self._model.hop_samples
         hops = samples[:whole].reshape(count, self._model.hop_samples)
-        few = count <= FEW_HOPS if self._steps else count == 0
+        few = count <= (FEW_HOPS[self._model.engine.name] if self._steps else 0)
         frames = self._step_through(hops) if few else self._run(hops)
         self._pending = samples[whole:].copy()
         if self._rows_to_drop:

@@ -1,0 +1,151 @@
+"""A trained speech model's parts, as the peers take them: tables, estimators and sessions."""
+
+import copy
+import logging
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from onnx.shape_inference import infer_shapes
+from onnx.utils import Extractor
+from onnxruntime import quantization
+from skl2onnx import to_onnx
+from sklearn.ensemble import VotingClassifier
+from sklearn.preprocessing import LabelEncoder
+from speech_peers import WINDOW, NumpyStack, Session
+
+from edgecombo_export.speech import features, frontend, tracker, warping
+
+
+def front_end_tables(trained):
+    """For a model with the default layout: real-time VTLN and a scout."""
+    hz = np.arange(WINDOW // 2 + 1) * frontend.SAMPLE_RATE / WINDOW
+    band_mels = frontend.OVERSAMPLING * np.diff(frontend.CHANNEL_MELS)[0]
+    triangles = np.maximum(
+        1 - abs(frontend.mel(hz)[:, None] - frontend.CHANNEL_MELS) / band_mels, 0
+    )
+    shape = trained.features.tracker.shape
+    positions = np.stack([warping.band_positions(shape, knot) for knot in warping.KNOTS])
+    cepstra = features.cepstra_weights(frontend.BANDS).astype(float) / features.MEAN_HOPS
+    spans = features.span_weights() * features.SPAN_GAIN**2
+    settling, first, settled = (
+        1 / rate - 1 for rate in (tracker.SETTLING_RATE, tracker.FIRST_RATE, tracker.SETTLED_RATE)
+    )
+    arrays = {
+        "window": np.hanning(WINDOW + 1)[:-1] / 32768,
+        "filters": np.repeat(triangles, 2, axis=0) / frontend.POWER_FLOOR,
+        "positions": positions,
+        "slopes": np.diff(positions, axis=0) / np.diff(warping.KNOTS)[:, None],
+        "cepstra": cepstra,
+        "cepstra_bias": -features.BAND_MEAN * cepstra.sum(axis=1),
+        "spans": spans,
+        "spans_oldest_first": spans[:, ::-1],
+        "keep": 1 - 1 / features.MEAN_HOPS,
+    }
+    return {name: np.array(array, np.float32) for name, array in arrays.items()} | {
+        "ages": np.array(trained.features.ages),
+        "channels": np.arange(frontend.CHANNELS, dtype=float),
+        "classes": trained.system.classes,
+        "knots": warping.KNOTS.tolist(),
+        "odds": (settling, first, float(np.log(settled / first))),
+        "gate_slope": tracker.GATE_SLOPE,
+    }
+
+
+def estimators(trained):
+    """Regressor, gate, scout and `VotingClassifier`, with scalers and temperatures folded in."""
+    parts = trained.features
+    members = [
+        (f"member{index}", _with_layers(member.estimator, layers, temperature))
+        for index, (member, layers, temperature) in enumerate(
+            zip(trained.members, trained.system.members, trained.fusion.temperatures, strict=True)
+        )
+    ]
+    voting = VotingClassifier(
+        members, voting="soft", weights=trained.fusion.weights, flatten_transform=False
+    )
+    voting.estimators_ = [member for _, member in members]
+    voting.classes_ = voting.estimators_[0].classes_
+    voting.le_ = LabelEncoder().fit(voting.classes_)
+    return (
+        _with_layers(trained.tracker.regressor, parts.tracker.regressor),
+        _with_layers(trained.tracker.gate, parts.tracker.gate),
+        _with_layers(trained.scout.estimator, parts.scout),
+        voting,
+    )
+
+
+def scikit_learn_stack(trained):
+    regressor, *classifiers = estimators(trained)
+    calls = (classifier.predict_proba for classifier in classifiers)
+    return NumpyStack(front_end_tables(trained), regressor.predict, *calls)
+
+
+def onnx_files(trained, calibration_pcm=None):
+    """skl2onnx's four files. With audio to calibrate on, the scout and members are static int8."""
+    regressor, *classifiers = estimators(trained)
+    files = [_converted(regressor), *(_converted(each, {"zipmap": False}) for each in classifiers)]
+    if calibration_pcm is None:
+        return files
+    sessions, seen = list(map(Session, files)), ([], [])
+
+    def recording(index):
+        return lambda rows: seen[index].append(rows) or sessions[2 + index](rows)
+
+    tables = front_end_tables(trained)
+    NumpyStack(tables, *sessions[:2], recording(0), recording(1)).whole_file(calibration_pcm)
+    return [*files[:2], *map(_quantised, files[2:], seen)]
+
+
+def skl2onnx_stack(trained, calibration_pcm=None):
+    return NumpyStack(
+        front_end_tables(trained), *map(Session, onnx_files(trained, calibration_pcm))
+    )
+
+
+def _with_layers(estimator, layers, temperature=1.0):
+    folded = copy.deepcopy(estimator)
+    scales = [1.0] * (len(layers) - 1) + [1 / temperature]
+    pairs = list(zip(layers, scales, strict=True))
+    folded.coefs_ = [(layer.weights * scale).astype(np.float32) for layer, scale in pairs]
+    folded.intercepts_ = [(layer.bias * scale).astype(np.float32) for layer, scale in pairs]
+    return folded
+
+
+def _converted(estimator, options=None):
+    """Without the nodes that pick a label, which nothing here reads."""
+    rows = np.zeros((1, estimator.n_features_in_), np.float32)
+    model = to_onnx(estimator, rows, options=options, target_opset=17)
+    for tensor in model.graph.initializer:
+        # The quantiser takes a bias only as a vector.
+        if tensor.name.startswith("intercepts"):
+            del tensor.dims[:-1]
+    wanted = Extractor(infer_shapes(model)).extract_model(["X"], [model.graph.output[-1].name])
+    return wanted.SerializeToString()
+
+
+class _Batches(quantization.CalibrationDataReader):
+    def __init__(self, batches):
+        self._feeds = ({"X": rows} for rows in batches)
+
+    def get_next(self):
+        return next(self._feeds, None)
+
+
+def _quantised(onnx_bytes, batches):
+    """onnxruntime's own recipe: fuse, then quantise each product by channel."""
+    logging.getLogger().setLevel(logging.ERROR)
+    with TemporaryDirectory() as folder:
+        plain, fused, int8 = (Path(folder) / f"{name}.onnx" for name in ("plain", "fused", "int8"))
+        plain.write_bytes(onnx_bytes)
+        quantization.quant_pre_process(plain, fused, skip_symbolic_shape=True)
+        quantization.quantize_static(
+            fused,
+            int8,
+            _Batches(batches),
+            op_types_to_quantize=["Gemm", "MatMul", "Relu"],
+            per_channel=True,
+            reduce_range=True,
+            activation_type=quantization.QuantType.QUInt8,
+        )
+        return int8.read_bytes()
