@@ -8,6 +8,7 @@ The speechocean model has the default size but is trained briefly: weights chang
 
 import pickle
 import sys
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -32,6 +33,7 @@ def pushes(job):
     return calls | {"edgecombo, numpy engine": numpy_engine.stream().push}
 
 
+@cache
 def briefly_trained():
     """The model, some of its audio as int16, and the first 200 hops of that."""
     from edgecombo import train_speech

@@ -19,6 +19,14 @@ from timing import Ratio, data_folder, interleave
 CLIPS = 12
 
 
+def phone_loop():
+    """Without a language model, which is PocketSphinx's fastest way to phones."""
+    loop = pocketsphinx.Decoder(lm=None, loglevel="FATAL")
+    loop.add_allphone_file("phones", None)
+    loop.activate_search("phones")
+    return loop
+
+
 def sphinx_segments(decoder, samples):
     decoder.start_utt()
     decoder.process_raw(samples.tobytes(), full_utt=True)
@@ -33,11 +41,8 @@ def main():
     phones = [[s.label for s in each.segments if s.label != "sil"] for each in recordings]
     model = load(sys.argv[1] if len(sys.argv) > 1 else "en-phones")
 
-    # A phone loop without a language model is PocketSphinx's fastest way to phones. For
-    # alignment, each phone is a word, which saves its second pass.
-    loop = pocketsphinx.Decoder(lm=None, loglevel="FATAL")
-    loop.add_allphone_file("phones", None)
-    loop.activate_search("phones")
+    loop = phone_loop()
+    # For alignment, each phone is a word, which saves PocketSphinx its second pass.
     aligner = pocketsphinx.Decoder(lm=None, dict=None, bestpath=False, loglevel="FATAL")
     for phone in sorted({phone for each in phones for phone in each}):
         aligner.add_word(phone, phone.upper())

@@ -11,7 +11,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from timing import data_folder
 
 from edgecombo import export
 from edgecombo.budget.limits import Budget
@@ -21,6 +20,7 @@ from edgecombo.speech.comparison import offline_result
 from edgecombo.speech.evaluation import evaluate_corpus
 from edgecombo.speech.training import prepare, train_on
 from edgecombo_runtime import load
+from timing import data_folder
 
 ROWS = {
     "hillenbrand": {},
@@ -84,7 +84,7 @@ def run_row(row, folder):
     model = load(export(trained, folder / f"{row}.onnx"))
     print(
         f"{row}: {model.size_bytes / 1000:.1f} kB, {model.metadata['precision']}, "
-        f"{model.metadata['members']}, held out {trained.summary.figures['held_out_accuracy']:.2%}; "
+        f"{model.metadata['members']}; "
         f"{time.perf_counter() - start:.0f} s, {time.process_time() - cpu_start:.0f} s of CPU, "
         f"peak so far {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000:.0f} MB"
     )

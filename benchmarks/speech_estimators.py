@@ -12,9 +12,9 @@ from onnxruntime import quantization
 from skl2onnx import to_onnx
 from sklearn.ensemble import VotingClassifier
 from sklearn.preprocessing import LabelEncoder
-from speech_peers import WINDOW, NumpyStack, Session
 
 from edgecombo_export.speech import features, frontend, tracker, warping
+from speech_peers import WINDOW, NumpyStack, Session
 
 
 def front_end_tables(trained):

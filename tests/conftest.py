@@ -34,4 +34,6 @@ def speech_model(trained_speech, tmp_path_factory):
     """The path of an int8 model of `demo_corpus`."""
     from edgecombo import export
 
-    return export(trained_speech, tmp_path_factory.mktemp("model") / "vowels.onnx", precision="int8")
+    return export(
+        trained_speech, tmp_path_factory.mktemp("model") / "vowels.onnx", precision="int8"
+    )
