@@ -4,6 +4,7 @@ import argparse
 import math
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 from edgecombo.budget.arguments import add_budget_arguments, budget_from_arguments
 from edgecombo.options import PRECISIONS, VTLN_MODES, WARP_SHAPES, Options
@@ -53,7 +54,9 @@ def add_training_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def options_from(arguments: argparse.Namespace) -> Options:
-    given = {field.name: getattr(arguments, field.name, None) for field in fields(Options)}
+    given: dict[str, Any] = {
+        field.name: getattr(arguments, field.name, None) for field in fields(Options)
+    }
     if members := given["members"]:
         names = (name.strip().lower() for word in members for name in word.split(","))
         given["members"] = tuple(filter(None, names))

@@ -102,7 +102,7 @@ class Augmentation:
     def _colour(self, gain_db: float, random: np.random.Generator) -> Array:
         tilt = random.normal(0, self.tilt_spread_db_an_octave) * OCTAVES
         ripple = random.normal(0, self.ripple_spread_db, len(RIPPLES)) @ RIPPLES
-        return np.exp((gain_db + tilt + ripple) * NATS_A_DB, dtype=np.float32)
+        return np.asarray(np.exp((gain_db + tilt + ripple) * NATS_A_DB, dtype=np.float32))
 
 
 def steady_hops(random: np.random.Generator) -> int:
@@ -167,7 +167,6 @@ def _noise_banks() -> list[Array]:
     time = np.arange(NOISE_SECONDS * SAMPLE_RATE) / SAMPLE_RATE
     signals = [np.random.default_rng(0).normal(0, 0.1, len(time))]
     for hz, harmonics in ((50, 3), (50, 7), (60, 3), (60, 7)):
-        signals.append(
-            sum(np.sin(2 * np.pi * hz * n * time) / n / 10 for n in range(1, harmonics + 1))
-        )
+        partials = [np.sin(2 * np.pi * hz * n * time) / n / 10 for n in range(1, harmonics + 1)]
+        signals.append(np.sum(partials, axis=0))
     return [np.expm1(fine_bank(signal.astype(np.float32))[10:-10]) for signal in signals]

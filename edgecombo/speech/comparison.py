@@ -90,7 +90,7 @@ def _study(learner: Learner, judge: Judge, test: Corpus, combiners: list[str]) -
         sizes = (model.priced(precision)[1].size_bytes for model in models)
         return dict(zip(fusions, map(Result, hits, sizes), strict=True))
 
-    results = {}
+    results: dict[str, Result] = {}
     for member in trained.members:
         results |= score([member], {member.name: Fusion.fixed("sum", [1])})
     by_measure = zip(*(result.hits for result in results.values()), strict=True)

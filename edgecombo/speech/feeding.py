@@ -7,7 +7,14 @@ import numpy as np
 
 from edgecombo.speech.augmentation import Augmentation, Example
 from edgecombo.speech.perceptron import SPREAD, Shard
-from edgecombo.speech.utterances import HOPS_A_SECOND, UNLABELLED, Inventory, Utterance, is_silence
+from edgecombo.speech.utterances import (
+    HOPS_A_SECOND,
+    UNLABELLED,
+    Inventory,
+    Utterance,
+    is_silence,
+    zero_state,
+)
 from edgecombo_export.graph import Graph, Value
 from edgecombo_export.speech.features import BAND_MEAN, Features, add_features
 from edgecombo_export.speech.frontend import CHANNELS
@@ -74,8 +81,7 @@ class FineGraph:
 
     def open(self) -> None:
         self._engine = open_engine(self.graph.to_bytes())
-        ports = self._engine.inputs.items()
-        self._zeros = {n: np.zeros(p.shape, p.dtype) for n, p in ports if n.startswith("state_")}
+        self._zeros = zero_state(self._engine)
 
     def run(self, fine: Array, warp: float = 1.0, carried: bool = False) -> dict[str, Array]:
         """`warp` is used if it is `carried` over to the tracker, or if the graph is given warps."""
@@ -118,7 +124,8 @@ class Feeder(FineGraph):
         capacity = SHARD_BYTES // (4 * self.features.width)
         count = max(-(-frames // capacity), 20)
         for index in range(count):
-            rows, targets, taken = [], [], 0
+            rows: list[Array] = []
+            targets, taken = [], 0
             while taken < frames / count or not any(map(len, rows)):
                 example, warp = next(examples)
                 carried = random.random() < CARRIED_SHARE

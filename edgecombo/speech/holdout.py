@@ -34,7 +34,7 @@ def split_utterances(utterances: Sequence[Utterance], seed: int) -> Split:
 
     def by_frame(values: list[str]) -> Array:
         indices = np.unique(values, return_inverse=True)[1].astype(np.int32)
-        return np.repeat(indices, lengths)[labelled]
+        return np.compress(labelled, np.repeat(indices, lengths))
 
     is_held = np.zeros(len(truth), bool)
     is_held[labelled] = hold_out(

@@ -145,7 +145,7 @@ class Panel:
 
     def probabilities(self, fine: Array, warp: float = 1.0, dtype: type = np.float32) -> Array:
         """(members, frames, classes)."""
-        rows = self.feeder.run(fine, warp)["rows"].astype(dtype)
+        rows: Array = self.feeder.run(fine, warp)["rows"].astype(dtype)
         pairs = zip(self.members, self._widths, strict=True)
         return np.stack([member.probabilities(rows[:, :width]) for member, width in pairs])[
             :, LOOK_AHEAD_HOPS:

@@ -29,10 +29,10 @@ class LstmNetwork(nn.Module):
 
     def __init__(self, widths: list[int], random: np.random.Generator) -> None:
         super().__init__()
-        self.first = nn.Linear(*widths[:2])
+        self.first = nn.Linear(widths[0], widths[1])
         self.layers = [nn.LSTM(a, b) for a, b in pairwise(widths[1:-1])]
         self.registered = nn.ModuleList(self.layers)
-        self.last = nn.Linear(*widths[-2:])
+        self.last = nn.Linear(widths[-2], widths[-1])
         for parameter in self.parameters():
             reach = parameter.shape[-1] ** -0.5
             parameter.data[...] = torch.from_numpy(random.uniform(-reach, reach, parameter.shape))

@@ -149,8 +149,10 @@ def sketch(plan: Plan, inventory: Inventory, options: Options) -> Draft:
     for index, kind in enumerate(plan.kinds):
         hidden = plan.hidden(index)
         if kind == "lstm":
-            shapes = [((4 * b, a), (4 * b, b), 4 * b) for a, b in pairwise(hidden)]
-            cells = [Cell(*map(random.random, each)) for each in shapes]
+            cells = [
+                Cell(random.random((4 * b, a)), random.random((4 * b, b)), random.random(4 * b))
+                for a, b in pairwise(hidden)
+            ]
             first, *_, last = layers(features.local_width, *hidden, inventory.classes)
             members.append(Recurrent(first, cells, last))
         else:

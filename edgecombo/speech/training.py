@@ -119,7 +119,9 @@ def _train_on(corpus: Corpus, options: Options) -> TrainedSpeech:
 def train_ensemble(learner: Learner, judge: Judge, whole: Material) -> TrainedSpeech:
     options = learner.options
     tracker = None if options.vtln == "off" else learner.tracker_learner()
-    features = Features(learner.plan.ages, tracker and tracker.tracker(), options.vtln == "concat")
+    features = Features(
+        learner.plan.ages, tracker.tracker() if tracker else None, options.vtln == "concat"
+    )
     features, scout = learner.with_scout(features)
     if options.combiner in COMMITTEES:
         committee = learner.committee(features, str(options.combiner))

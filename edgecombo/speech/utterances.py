@@ -100,11 +100,16 @@ def frame_truth(recording: Recording, frames: int, index_of: Mapping[str, int]) 
     return truth
 
 
+def zero_state(engine: Engine) -> dict[str, Array]:
+    ports = {name: port for name, port in engine.inputs.items() if name.startswith("state_")}
+    return {name: np.zeros([*map(int, port.shape)], port.dtype) for name, port in ports.items()}
+
+
 def fine_bank(samples: Array) -> Array:
     """The device's own front end on a whole clip, with the hops that a flush adds."""
     hops = np.pad(samples, (0, -len(samples) % HOP + LOOK_AHEAD_HOPS * HOP)).reshape(-1, HOP)
     engine = _front_end()
-    state, rows = np.zeros(engine.inputs["state_audio"].shape, np.float32), []
+    state, rows = zero_state(engine)["state_audio"], []
     for start in range(0, len(hops), 256):
         state, fine = engine.run({"audio": hops[start : start + 256], "state_audio": state})
         rows.append(fine)

@@ -94,7 +94,7 @@ class Quantised:
 def stored_as_int8(graph: Graph, weights: Array, axis: int) -> Value:
     """Float weights at a byte each, with a scale for each line along `axis`. Unpacked at load."""
     scales = np.maximum(np.abs(weights).max(axis=axis, keepdims=True), 1e-12) / 127
-    return graph.constant(np.rint(weights / scales), np.int8).cast(np.float32) * scales
+    return graph.constant(np.rint(weights / scales), np.int8).cast(np.float32).op("Mul", scales)
 
 
 def add_network(x: Value | Quantised, network: Network) -> Value:

@@ -19,7 +19,7 @@ class SpeechModel(Model):
         self.sample_rate: int = metadata["sample_rate"]
         self.hop_samples: int = metadata["hop_samples"]
         self.look_ahead_hops: int = metadata["look_ahead_hops"]
-        self.look_ahead_ms = 1000 * self.look_ahead_hops * self.hop_samples // self.sample_rate
+        self.look_ahead_ms: int = 1000 * self.look_ahead_hops * self.hop_samples // self.sample_rate
         self.silence_labels: list[str] = metadata["silence_labels"]
 
     @cached_property
