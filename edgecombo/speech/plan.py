@@ -29,13 +29,13 @@ NARROW = 40
 # Hidden layers as shares of the plan's width. Members take them in turn, and so differ.
 # Behind a scout, a second layer adds nothing.
 SHAPES_WITH_SCOUT = ((1.0,), (1.2,), (0.8,))
-SHAPES_WITHOUT_SCOUT = ((1.0, 0.7), (1.1, 0.5), (0.85, 1.0))
+SHAPES_WITHOUT_SCOUT = ((1.0, 0.7), (1.1, 0.5), (0.85, 1.0), (1.2, 0.8))
 SCOUT_SHAPE = (1.4, 0.9)
 LSTM_SHAPE = (0.75, 1.0, 1.0)
 WIDTHS = (*range(8, 64), *range(64, 513, 4))
 # Members, whether they have a scout, and the width below which the next row does better.
 LAYOUTS_WITH_SCOUT = ((3, True, 96), (2, True, 64), (1, True, 24), (1, False, 0))
-LAYOUTS_WITHOUT_SCOUT = ((3, False, 56), (2, False, 40), (1, False, 0))
+LAYOUTS_WITHOUT_SCOUT = ((4, False, 72), (3, False, 56), (2, False, 40), (1, False, 0))
 # A scout learns a smaller corpus by heart, and members then only repeat what it says.
 LEAST_FRAMES_FOR_SCOUT = 100_000
 LEAST_LABELLED_SECONDS = 0.5

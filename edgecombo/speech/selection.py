@@ -19,6 +19,10 @@ from edgecombo_export.speech.features import Features
 from edgecombo_runtime.arrays import Array
 
 LOSS_FLOOR = 1e-4
+# A sound's frames are right or wrong together. Fewer held-out sounds than this cannot show how
+# best to blend two members, so AHP goes by criteria that stay nearer to equal weights.
+LEAST_SOUNDS_FOR_BLEND = 1000
+CAUTIOUS_CRITERIA = {"error": 0.4, "log_loss": 0.4, "disputes": 0.2}
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,9 @@ class Judge:
         self._truth = frames[self._known]
         # Background frames shape the weights, but only frames with a label count in a score.
         self._scored = self._truth < len(material.inventory.labels)
+        self._sounds = np.count_nonzero(
+            np.diff(frames, prepend=UNLABELLED)[self._known][self._scored]
+        )
         lengths = [len(utterance.truth) for utterance in held]
         self._groups = np.repeat([u.recording.group or "" for u in held], lengths)[self._known]
         self._answers: dict[Member, Array] = {}
@@ -54,6 +61,7 @@ class Judge:
             options.combiner or "ahp",
             groups=self._groups if options.group_weights else None,
             group_weights=options.group_weights,
+            criteria=CAUTIOUS_CRITERIA if self._sounds < LEAST_SOUNDS_FOR_BLEND else None,
             seed=options.seed,
         )
 
@@ -66,8 +74,13 @@ class Judge:
         whole_loss = self._loss(trained)
         models, all_answers, eligible = {}, {}, []
         for subset in self._subsets(trained):
-            # Accuracy alone is too noisy to show that a member adds nothing.
-            loses_nothing = self._loss(subset) <= whole_loss
+            # Accuracy alone is too noisy to show that members add nothing.
+            kept_weight = trained.fusion.weights[
+                [m in subset.members for m in trained.members]
+            ].sum()
+            dropped_share = 1 - len(subset.members) / len(trained.members)
+            minor = 1 - kept_weight <= dropped_share / 2 + 1e-9
+            loses_nothing = minor and self._loss(subset) <= whole_loss
             for int8 in precisions:
                 model = replace(subset, int8=int8)
                 count = len(model.members)
