@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.metrics import confusion_matrix
 
 from edgecombo.budget.fitting import Candidate, choose
+from edgecombo.budget.tradeoff import NEIGHBOURS
 from edgecombo.ensemble.fusion import COMMITTEES, Fusion, fit_fusion
 from edgecombo.options import Options
 from edgecombo.report.outcome import Confusion
@@ -71,16 +72,8 @@ class Judge:
         precisions = {"auto": (True, False), "int8": (True,), "float32": (False,)}[
             options.precision
         ]
-        whole_loss = self._loss(trained)
         models, all_answers, eligible = {}, {}, []
-        for subset in self._subsets(trained):
-            # Accuracy alone is too noisy to show that members add nothing.
-            kept_weight = trained.fusion.weights[
-                [m in subset.members for m in trained.members]
-            ].sum()
-            dropped_share = 1 - len(subset.members) / len(trained.members)
-            minor = 1 - kept_weight <= dropped_share / 2 + 1e-9
-            loses_nothing = minor and self._loss(subset) <= whole_loss
+        for subset, is_as_good in self._subsets(trained):
             for int8 in precisions:
                 model = replace(subset, int8=int8)
                 count = len(model.members)
@@ -88,7 +81,8 @@ class Judge:
                 answers = np.concatenate(model.graph_answers(self._held))[self._known]
                 candidate = Candidate(name, model.priced()[1], self._accuracy(answers), int8)
                 models[candidate], all_answers[candidate] = model, answers
-                eligible += [candidate] * loses_nothing
+                if is_as_good:
+                    eligible.append(candidate)
         chosen = choose(eligible, options.budget)
         answers, labels = all_answers[chosen][self._scored], trained.labels
         truth, groups = self._truth[self._scored], self._groups[self._scored]
@@ -108,13 +102,23 @@ class Judge:
             for member, rows in zip(trained.members, alone, strict=True)
         }
 
-    def _subsets(self, trained: TrainedSpeech) -> list[TrainedSpeech]:
-        subsets = [trained]
-        while len(subsets[-1].members) > 1 and trained.options.combiner not in COMMITTEES:
-            members = list(subsets[-1].members)
-            del members[subsets[-1].fusion.weights.argmin()]
+    def _subsets(self, trained: TrainedSpeech) -> list[tuple[TrainedSpeech, bool]]:
+        """Without one weakest member after another, and whether those added nothing.
+
+        Accuracy alone is too noisy to show that. A few worse subsets are kept for the summary.
+        """
+        subset, is_as_good, whole_loss = trained, True, self._loss(trained)
+        subsets, worse = [(subset, is_as_good)], 0
+        droppable = trained.options.combiner not in COMMITTEES
+        while droppable and len(subset.members) > 1 and worse < NEIGHBOURS:
+            members, weights = list(subset.members), subset.fusion.weights
+            del members[weights.argmin()]
             fusion = self.fusion(members, trained.features, trained.options)
-            subsets.append(replace(trained, members=members, fusion=fusion))
+            subset = replace(trained, members=members, fusion=fusion)
+            is_minor = weights.min() < weights.mean() / 2
+            is_as_good = is_as_good and is_minor and self._loss(subset) <= whole_loss
+            worse += not is_as_good
+            subsets.append((subset, is_as_good))
         return subsets
 
     def _probabilities(self, members: Sequence[Member], features: Features) -> list[Array]:

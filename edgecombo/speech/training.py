@@ -38,7 +38,7 @@ def train_speech(
     vtln: str = "realtime",
     warp_shape: str = "piecewise",
     precision: str = "auto",
-    budget: Budget | str | None = None,
+    budget: Budget | AnyPath | None = None,
     speakers: AnyPath | None = None,
     group_weights: Mapping[str, float] | None = None,
     tier: str | None = None,
@@ -52,8 +52,10 @@ def train_speech(
     The arguments are the options of `edgecombo export`. `budget` is a `Budget`, or a device's
     name or TOML file. If nothing fits it, `BudgetError` is raised before any training.
     """
+    if isinstance(budget, str | os.PathLike):
+        budget = find_device(os.fspath(budget)).budget
     options = Options(
-        budget=find_device(budget).budget if isinstance(budget, str) else budget or Budget(),
+        budget=budget or Budget(),
         members=(members,) if isinstance(members, str) else tuple(members or ()) or None,
         combiner=combiner,
         precision=precision,
