@@ -1,5 +1,8 @@
 """Where the sound lies in a clip that has one label for all of it."""
 
+from collections.abc import Mapping
+from statistics import median_high
+
 import numpy as np
 from scipy import ndimage, signal
 
@@ -43,6 +46,12 @@ def sounding_spans(samples: Array) -> list[tuple[float, float]]:
         for (start, end), mass in zip(runs, masses, strict=True)
         if mass > 0.1 * max(masses)
     ]
+
+
+def faint_clips(peaks: Mapping[str, float]) -> list[str]:
+    """Of one label's clips and their peaks, those that may hold nothing but the room."""
+    least = median_high(peaks.values()) * 10 ** (-AUDIBLE_DB / 20)
+    return [name for name, peak in peaks.items() if peak < least]
 
 
 def _levels_db(samples: Array) -> Array:

@@ -2,6 +2,7 @@
 
 import os
 import unicodedata
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,6 +21,7 @@ MAX_RECORDING_HOURS = 12
 MAX_LABEL_CHARACTERS = 200
 # Label files round their times; a difference below this is not worth a note.
 ROUNDING_S = 0.0011
+NO_SOUND = "Clips skipped for holding no sound"
 
 
 @dataclass(frozen=True)
@@ -58,12 +60,7 @@ def read_corpus(
     else:
         sources = read_manifest(root, tally)
         files = [root, *dict.fromkeys(source.audio.path for source in sources)]
-    recordings = []
-    for source in sources:
-        if (recording := _checked(source, relabel, tally)).segments:
-            recordings.append(recording)
-        else:
-            tally.add("Recordings skipped for having no usable label", source.name)
+    recordings = _recordings(sources, relabel, tally)
     if not recordings:
         raise InputError(" ".join([f"{root} has no labelled audio.", *tally.sentences()]))
     spellings: dict[str, str] = {}
@@ -74,6 +71,33 @@ def read_corpus(
         recordings = _with_groups(recordings, groups, Path(speakers), tally)
     extras = [file for file in (speakers, label_map) if isinstance(file, str | os.PathLike)]
     return Corpus(recordings, tally.sentences(), files + [Path(file) for file in extras])
+
+
+def _recordings(sources: list[Source], relabel: LabelMap, tally: Tally) -> list[Recording]:
+    recordings = []
+    peaks: dict[str, dict[str, float]] = defaultdict(dict)  # label, clip
+    for source in sources:
+        whole_clip = isinstance(source.labels, str)
+        if whole_clip and not source.audio.length:
+            tally.add(NO_SOUND, source.name)
+            continue
+        recording = _checked(source, relabel, tally)
+        if not recording.segments:
+            tally.add("Recordings skipped for having no usable label", source.name)
+            continue
+        if whole_clip and (label := recording.segments[0].label).lower() not in SILENCE_NAMES:
+            samples = recording.read(clips.RATE)
+            if not (spans := clips.sounding_spans(samples)):
+                tally.add(NO_SOUND, source.name)
+                continue
+            peaks[label][source.name] = float(samples.max() - samples.min())
+            segments = [Segment(a, min(b, recording.duration_s), label) for a, b in spans]
+            recording = replace(recording, segments=segments)
+        recordings.append(recording)
+    for own in peaks.values():
+        for name in clips.faint_clips(own):
+            tally.add("Clips kept though far quieter than their label's others", name)
+    return recordings
 
 
 def _checked(source: Source, relabel: LabelMap, tally: Tally) -> Recording:
@@ -100,9 +124,6 @@ def _checked(source: Source, relabel: LabelMap, tally: Tally) -> Recording:
             if start_s < -ROUNDING_S or end_s > duration_s + ROUNDING_S:
                 tally.add("Labels clipped to the length of their audio", name)
             segments.append(Segment(max(start_s, 0.0), min(end_s, duration_s), label))
-    if isinstance(labels, str) and segments and segments[0].label.lower() not in SILENCE_NAMES:
-        spans = clips.sounding_spans(recording.read(clips.RATE))
-        segments = [Segment(a, min(b, duration_s), segments[0].label) for a, b in spans]
     return replace(recording, segments=_without_overlaps(segments, name, tally))
 
 

@@ -80,6 +80,11 @@ def read_folder(
             f"{root} has no timed labels: {transcript} holds none. If it is a transcript, "
             "align the corpus first"
         )
+    if len(audio_paths) == 1:
+        raise InputError(
+            f"{audio_paths[0]} is audio but no labels come with it: put a .TextGrid, .phn, .lab or "
+            "Audacity .txt file of the same name beside it"
+        )
     return _from_label_folders(root, unlabelled, speakers, tally)
 
 
@@ -142,7 +147,8 @@ def _level_of_labels(root: Path, folders: list[list[str]]) -> int:
     if not varying:
         raise InputError(
             f"{root} has audio but no labels: put a .TextGrid, .phn, .lab or Audacity .txt file "
-            "beside each recording, sort the clips into one folder a label, or give a CSV manifest"
+            "beside each recording, sort the clips into two or more folders named for their "
+            "labels, or give a CSV manifest"
         )
     if len(varying) == 2:
         varying = [level for level in varying if all(map(_may_be_a_sound, levels[level]))]

@@ -52,7 +52,20 @@ def test_a_silence_label_covers_its_clip_and_a_dead_clip_is_counted(put, tmp_pat
     put("silence/1.wav", in_room([0.5, hiss(0.1), 0.4], 30))
     corpus = read_corpus(tmp_path)
     assert [r.segments for r in corpus.recordings] == [[(0.3, 0.7, "s")], [(0, 1, "silence")]]
-    assert corpus.notes[-1] == "Recordings skipped for having no usable label: 1 (s/dead.wav)."
+    assert corpus.notes[-1] == "Clips skipped for holding no sound: 1 (s/dead.wav)."
+
+
+def test_a_failed_take_is_named_once(put, tmp_path):
+    for name in ("s/1.wav", "s/2.wav", "sh/1.wav"):
+        put(name, in_room([0.3, hiss(0.4), 0.3], 30))
+    put("s/room.wav", in_room([1], 45))
+    put("sh/empty.wav", np.zeros(0))
+    corpus = read_corpus(tmp_path)
+    assert len(corpus.recordings) == 4
+    assert corpus.notes[1:] == [
+        "Clips skipped for holding no sound: 1 (sh/empty.wav).",
+        "Clips kept though far quieter than their label's others: 1 (s/room.wav).",
+    ]
 
 
 @pytest.mark.slow
