@@ -67,7 +67,7 @@ def _export(data: Path, output: Path, options: Options, arguments: argparse.Name
     draft, outcome = commands_for(kind, options).train(data, options)
     draft.write(output)
     quoted = shlex.quote(str(output))
-    outcome.notes += [
+    outcome.next_steps = [
         f"Wrote {output}. Next: {NEXT_COMMANDS[kind].format(quoted)}",
         f"On the device: edgecombo-runtime profile {quoted}",
     ]

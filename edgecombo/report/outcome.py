@@ -47,12 +47,16 @@ class Utterance:
 
 @dataclass
 class Outcome:
-    """`figures` is what `--json` prints, `tables` and `notes` are the text; the rest is drawn."""
+    """`figures` is what `--json` prints, `tables` and `notes` are the text; the rest is drawn.
+
+    `next_steps` hold commands to copy, and are for the terminal only.
+    """
 
     title: str
     figures: dict[str, Any] = field(default_factory=dict)
     tables: list[Table] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    next_steps: list[str] = field(default_factory=list)
     member_weights: dict[str, float] = field(default_factory=dict)
     confusion: Confusion | None = None
     group_accuracy: dict[str, float] = field(default_factory=dict)

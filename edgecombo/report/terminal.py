@@ -12,19 +12,30 @@ from rich.text import Text
 from edgecombo.report.outcome import Outcome, Table
 from edgecombo_runtime.text import for_terminal
 
+# In a narrow terminal, the other columns give way to a first column of names this short.
+LONGEST_UNBROKEN_NAME = 20
+
 
 def show(outcome: Outcome) -> None:
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = 200
-    console.print(Text(for_terminal(outcome.title), style="bold"), soft_wrap=True)
+
+    def say(line: str, style: str = "") -> None:
+        """A terminal's lines break between words; a pipe's stay whole."""
+        console.print(Text(for_terminal(line), style), soft_wrap=not console.is_terminal)
+
+    say(outcome.title, "bold")
     for table in outcome.tables:
-        console.print(Text(f"\n{for_terminal(table.title)}"), soft_wrap=True)
+        console.print()
+        say(table.title)
         console.print(_drawn(table))
-    if outcome.notes:
+    if outcome.notes or outcome.next_steps:
         console.print()
     for note in outcome.notes:
-        console.print(Text(for_terminal(note)), soft_wrap=True)
+        say(note)
+    for step in outcome.next_steps:
+        console.print(Text(for_terminal(step)), soft_wrap=True)
 
 
 @contextmanager
@@ -37,10 +48,18 @@ def progress(description: str, total: int) -> Iterator[Callable[[], None]]:
 
 
 def _drawn(table: Table) -> rich.table.Table:
-    drawn = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False)
+    drawn = rich.table.Table(
+        box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0), pad_edge=False
+    )
     for index, column in enumerate(table.columns):
-        heading = Text(for_terminal(column))
-        drawn.add_column(heading, justify="right" if index else "left", overflow="fold")
+        cells = [row[index] for row in table.rows if index < len(row)]
+        has_figures = index > 0 and any(cell[:1].isdigit() for cell in cells)
+        drawn.add_column(
+            Text(for_terminal(column)),
+            justify="right" if has_figures else "left",
+            no_wrap=index == 0 and all(len(cell) <= LONGEST_UNBROKEN_NAME for cell in cells),
+            overflow="fold",
+        )
     for row in table.rows:
         drawn.add_row(*(Text(for_terminal(cell)) for cell in row))
     return drawn
