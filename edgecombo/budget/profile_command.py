@@ -6,7 +6,7 @@ from edgecombo_runtime.commands import profile
 from edgecombo_runtime.commands.facts import print_facts
 from edgecombo_runtime.errors import InputError
 
-HELP = f"{profile.HELP}, or estimate them for a device"
+HELP = f"{profile.HELP} With --device, estimate them."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

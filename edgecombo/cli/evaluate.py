@@ -4,9 +4,10 @@ import argparse
 from pathlib import Path
 
 from edgecombo.cli.arguments import DATA_HELP, add_data_arguments, options_from
-from edgecombo.cli.kinds import commands_for, input_files
+from edgecombo.cli.kinds import check_suits, commands_for, input_files
 from edgecombo.cli.results import add_result_arguments, check_outputs, deliver
-from edgecombo_runtime.loader import load, locate
+from edgecombo_runtime.commands.run import load_model_for
+from edgecombo_runtime.loader import locate
 
 HELP = "Score a model on labelled data."
 
@@ -25,7 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     options = options_from(arguments)
-    model = load(arguments.model)
+    model = load_model_for(arguments.model, arguments.data)
+    check_suits(model.kind, arguments.data)
     check_outputs(
         [arguments.report],
         lambda: [locate(arguments.model), *input_files(model.kind, arguments.data, options)],

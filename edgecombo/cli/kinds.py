@@ -9,6 +9,8 @@ from edgecombo_runtime.errors import InputError
 
 PACKAGES = {"speech": "speech", "table": "table", "tagger": "sequence"}
 CONLL_SUFFIXES = {".conllu", ".conll", ".txt", ".bio", ".iob", ".iob2"}
+MANIFEST_COLUMNS = ("label", "speaker", "start", "end")
+READS = {"table": "a CSV or TSV file", "tagger": "a file of text or of frames"}
 
 # Options that mean something to only some kinds; the others refuse them.
 KINDS_OF_OPTION = {
@@ -35,20 +37,35 @@ def commands_for(kind: str, options: Options) -> ModuleType:
 
 
 def kind_of(data: Path, options: Options) -> str:
-    from edgecombo.data.folders import AUDIO_SUFFIXES
     from edgecombo.data.tables import read_table
 
     if not data.exists():
         raise InputError(f"{data} does not exist")
-    suffix = Path(data.name.lower().removesuffix(".gz")).suffix
-    if data.is_dir() or suffix in AUDIO_SUFFIXES:
+    if data.is_dir() or _is_audio(data):
         return "speech"
-    if options.sequence or suffix in CONLL_SUFFIXES:
+    _refuse_model(data)
+    if options.sequence or Path(data.name.lower().removesuffix(".gz")).suffix in CONLL_SUFFIXES:
         return "tagger"
     table = read_table(data, expected=[options.label or "label"], max_rows=20)
-    paths = table.text("path", allow_empty=True) if "path" in table else []
-    is_manifest = any(Path(path.strip()).suffix.lower() in AUDIO_SUFFIXES for path in paths)
-    return "speech" if is_manifest else "table"
+
+    def names_audio(column: str) -> bool:
+        return any(_is_audio(Path(cell)) for cell in table.text(column, allow_empty=True))
+
+    ignored = {table.index(name) for name in options.ignore if name in table}
+    if "path" in table and table.index("path") not in ignored and names_audio("path"):
+        return "speech"
+    rest = table.others(*(name for name in MANIFEST_COLUMNS if name in table))
+    if len(rest) == 1 and not ignored and names_audio(rest[0]):
+        raise InputError(f"{data} lists audio files: call the column {rest[0]!r} 'path'")
+    return "table"
+
+
+def check_suits(kind: str, data: Path) -> None:
+    """Refuse what is plainly no data for this kind of model, before a reader calls it damaged."""
+    _refuse_model(data)
+    if kind != "speech" and (data.is_dir() or _is_audio(data)):
+        found = "a folder" if data.is_dir() else "audio"
+        raise InputError(f"{data} is {found}, and this {kind} model reads {READS[kind]}")
 
 
 def input_files(kind: str, data: Path, options: Options) -> list[Path]:
@@ -59,3 +76,14 @@ def input_files(kind: str, data: Path, options: Options) -> list[Path]:
     from edgecombo.speech.commands import open_corpus
 
     return named + open_corpus(data, options).files
+
+
+def _is_audio(path: Path) -> bool:
+    from edgecombo.data.folders import AUDIO_SUFFIXES
+
+    return path.suffix.lower() in AUDIO_SUFFIXES
+
+
+def _refuse_model(data: Path) -> None:
+    if data.suffix.lower() == ".onnx" and data.is_file():
+        raise InputError(f"{data} is a model, and data is needed in its place")

@@ -10,7 +10,7 @@ from edgecombo_runtime.loader import load
 from edgecombo_runtime.profiling.limits import limits_text
 from edgecombo_runtime.profiling.units import size_text
 
-HELP = "describe a model file: its kind, labels, members, budget, inputs and outputs"
+HELP = "Describe a model file: its kind, labels, members, budget, inputs and outputs."
 # Longer lists are whole only in the JSON.
 SHOWN_ITEMS = 60
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from edgecombo_runtime.commands.facts import add_model_arguments, print_facts
 from edgecombo_runtime.profiling.limits import add_limit_arguments, parse_limits
 
-HELP = "measure a model's time and memory against its budget"
+HELP = "Measure a model's time and memory against its budget."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,10 +6,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from edgecombo_runtime.errors import InputError
+from edgecombo_runtime.errors import InputError, ModelFileError
+from edgecombo_runtime.files import check_output, write_atomically
+from edgecombo_runtime.loader import READY_MODELS, load, locate
 
 HELP = "Run a model on a file: timed sounds for audio, tags for text."
 FORMATS = ("text", "csv", "json", "textgrid", "audacity")
+SUFFIX_FORMATS = {".csv": "csv", ".json": "json", ".textgrid": "textgrid"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,15 +22,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-o", "--output", metavar="FILE", type=Path, help="write here, not to standard output"
     )
     parser.add_argument(
+        "--probabilities", action="store_true", help="give every label's probability"
+    )
+    speech = parser.add_argument_group("speech models")
+    form = speech.add_mutually_exclusive_group()
+    form.add_argument(
         "--format",
         type=str.lower,
         choices=FORMATS,
         help="default: as the output's name says (.csv, .json, .TextGrid), else text",
     )
-    parser.add_argument(
-        "--probabilities", action="store_true", help="give every label's probability"
-    )
-    speech = parser.add_argument_group("speech models")
+    form.add_argument("--json", action="store_true", help="the same as --format json")
     speech.add_argument(
         "--only", metavar="SOUNDS", help="answer with these sounds only, as in s,sh"
     )
@@ -40,32 +45,58 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from edgecombo_runtime.files import check_output, write_atomically
-    from edgecombo_runtime.loader import load, locate
+    write_answer(prepare(arguments), arguments)
+    return 0
 
+
+def load_model_for(name: str, data: Path) -> Any:
+    """`load`, for a command that takes a model and then data, which people swap."""
+    try:
+        return load(name)
+    except ModelFileError as error:
+        is_model = data.suffix.lower() == ".onnx" or locate(data).parent == READY_MODELS
+        if is_model and Path(name).suffix.lower() != ".onnx":
+            raise InputError(f"the model comes first: give {data}, and then {name}") from error
+        raise
+
+
+def prepare(arguments: argparse.Namespace) -> Any:
+    """The model, once the output and the options are found to suit it."""
+    model = load_model_for(arguments.model, arguments.input)
     if arguments.output:
         check_output(arguments.output, [locate(arguments.model), arguments.input])
-    model = load(arguments.model)
-    check_options(arguments, model.kind)
+    if model.kind != "speech":
+        for option in ("format", "json", "only", "classify", "target", "align"):
+            if getattr(arguments, option):
+                raise InputError(
+                    f"--{option} is for speech models, and this is a {model.kind} model"
+                )
+        if _format(arguments) in ("json", "textgrid"):
+            raise InputError(
+                f"only a speech model writes {arguments.output.suffix} files, and this is a "
+                f"{model.kind} model: give the output another name"
+            )
+    return model
+
+
+def write_answer(model: Any, arguments: argparse.Namespace) -> None:
     pieces = (piece.encode() for piece in _output(model, arguments))
     if arguments.output:
         write_atomically(arguments.output, pieces)
     else:
         sys.stdout.buffer.writelines(pieces)
-    return 0
 
 
-def check_options(arguments: argparse.Namespace, kind: str) -> None:
-    for option in ("format", "only", "classify", "target", "align"):
-        if kind != "speech" and getattr(arguments, option):
-            raise InputError(f"--{option} is for speech models, and this is a {kind} model")
+def _format(arguments: argparse.Namespace) -> str:
+    suffix = arguments.output.suffix.lower() if arguments.output else ""
+    return "json" if arguments.json else arguments.format or SUFFIX_FORMATS.get(suffix, "text")
 
 
 def _output(model: Any, arguments: argparse.Namespace) -> Iterable[str]:
     if model.kind == "speech":
         from edgecombo_runtime.speech.answers import answer
 
-        return answer(model, arguments)
+        return answer(model, arguments, _format(arguments))
     if model.kind == "tagger":
         from edgecombo_runtime.sequence.plaintext import for_standard_output, tag_text_file
 

@@ -21,10 +21,16 @@ def check_size(frames: int, phones: int) -> None:
     if not phones:
         raise InputError("there are no phones to align")
     if frames < phones * SHORTEST_FRAMES:
+        subject = "a phone needs" if phones == 1 else f"{phones} phones need"
         raise InputError(
-            f"{phones} phones need at least {phones * SHORTEST_FRAMES / FRAMES_PER_S:g} s of "
-            f"audio, and the clip has {frames / FRAMES_PER_S:g} s"
+            f"{subject} at least "
+            f"{phones * SHORTEST_FRAMES / FRAMES_PER_S:g} s of audio, "
+            f"and the clip has {frames / FRAMES_PER_S:g} s"
         )
+    check_limits(frames, phones)
+
+
+def check_limits(frames: int, phones: int = 1) -> None:
     if frames > MAX_FRAMES or frames * phones > MAX_FRAMES_TIMES_PHONES:
         raise InputError(
             "a clip to align may last 10 minutes, and its seconds times its phones may reach a "

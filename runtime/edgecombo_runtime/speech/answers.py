@@ -6,20 +6,16 @@ from collections.abc import Iterator
 
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.speech import formats, practice
-from edgecombo_runtime.speech.alignment import check_size
+from edgecombo_runtime.speech.alignment import check_limits
 from edgecombo_runtime.speech.audiofile import AudioFile
 from edgecombo_runtime.speech.model import SpeechModel
 from edgecombo_runtime.speech.segments import FRAMES_PER_S, Segment, SegmentDecoder
 from edgecombo_runtime.speech.sounds import Sounds
 from edgecombo_runtime.speech.stream import Frames
 
-SUFFIX_FORMATS = {".csv": "csv", ".json": "json", ".textgrid": "textgrid"}
 
-
-def answer(model: SpeechModel, arguments: argparse.Namespace) -> Iterator[str]:
+def answer(model: SpeechModel, arguments: argparse.Namespace, form: str) -> Iterator[str]:
     """Bad options are refused at once; the audio is then worked through as the text is taken."""
-    suffix = arguments.output.suffix.lower() if arguments.output else ""
-    form = arguments.format or SUFFIX_FORMATS.get(suffix, "text")
     audio, only = AudioFile(arguments.input), arguments.only
     per_clip = arguments.classify or arguments.target is not None
     if (per_clip or arguments.probabilities) and form in ("textgrid", "audacity"):
@@ -34,7 +30,7 @@ def answer(model: SpeechModel, arguments: argparse.Namespace) -> Iterator[str]:
     rows: formats.Rows
     columns: tuple[str, ...]
     if arguments.align is not None:
-        check_size(-(-audio.length * FRAMES_PER_S // audio.sample_rate), 1)
+        check_limits(-(-audio.length * FRAMES_PER_S // audio.sample_rate))
         columns = practice.Phone._fields
         rows = practice.align(model, audio.read(), arguments.align, audio.sample_rate)
     elif arguments.target is not None:

@@ -1,0 +1,63 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+from edgecombo.cli.kinds import kind_of
+from edgecombo.cli.main import main
+from edgecombo.data.synthetic import Voice
+from edgecombo.options import Options
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for kind in ("speech", "table", "tagger"):
+        shutil.copy(FIXTURES / f"{kind}-v1.onnx", f"{kind}.onnx")
+    vowel = Voice("man", np.random.default_rng(0)).vowel("iy")
+    soundfile.write("iy.wav", np.pad(vowel, 3200), 16000)
+    soundfile.write("short.wav", vowel[:30], 16000)
+    Path("clips").mkdir()
+    Path("clips.csv").write_text("File,label,speaker\niy.wav,iy,anna\n")
+    Path("features.csv").write_text("path,pitch,label\niy.wav,120,iy\n")
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("run iy.wav speech.onnx", "the model comes first: give speech.onnx, and then iy.wav"),
+        ("run iy.wav en-phones", "the model comes first"),
+        ("evaluate clips speech.onnx", "the model comes first"),
+        ("evaluate none.onnx speech.onnx", "cannot read the model none.onnx"),
+        ("evaluate speech.onnx table.onnx", "table.onnx is a model"),
+        ("export speech.onnx -o clips.csv", "speech.onnx is a model"),
+        ("evaluate table.onnx clips", "clips is a folder, and this table model reads a CSV"),
+        ("run tagger.onnx iy.wav", "iy.wav is audio, and this tagger model reads"),
+        ("run table.onnx features.csv --json", "--json is for speech models"),
+        ("run table.onnx features.csv -o out.json", "only a speech model writes .json files"),
+        ("run speech.onnx short.wav --align iy,aa", "2 phones need at least 0.06 s"),
+        ("export clips.csv -o m.onnx", "call the column 'File' 'path'"),
+        ("export iy.wav -o m.onnx", "iy.wav is audio but no labels come with it"),
+    ],
+)
+def test_one_line_names_the_mistake(tmp_path, capsys, command, cause):
+    before = set(tmp_path.iterdir())
+    assert main(command.split()) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
+    assert set(tmp_path.iterdir()) == before
+
+
+def test_features_beside_an_ignored_path_are_a_table():
+    assert kind_of(Path("features.csv"), Options()) == "speech"
+    assert kind_of(Path("features.csv"), Options(ignore=("Path",))) == "table"
+
+
+def test_run_takes_json_like_the_other_commands(capsys):
+    assert main(["run", "speech.onnx", "iy.wav", "--json"]) == 0
+    assert [segment["label"] for segment in json.loads(capsys.readouterr().out)] == ["iy"]
