@@ -64,3 +64,7 @@ class Outcome:
     sizes: list[SizePoint] = field(default_factory=list)
     max_size_bytes: int | None = None
     utterance: Utterance | None = None
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -38,7 +38,7 @@ def try_out(path: Path, outcome: Outcome, seed: int) -> None:
         heard = find_segments(model, recording.read(model.sample_rate))
     said = [s.label for s in recording.segments if s.label not in model.silence_labels]
     profile = measure(str(path), {}, seconds=0.5)
-    outcome.title += ". The data is synthetic: the scores say nothing of real speech."
+    outcome.title += ". Synthetic data: the scores say nothing of real speech."
     outcome.figures |= {"new_voices_segment_accuracy": accuracy, "profile": profile}
     outcome.notes += [
         f"Run on three new synthetic voices: {accuracy:.0%} of their vowels right.",

@@ -6,11 +6,12 @@ from collections.abc import Callable
 import numpy as np
 
 from edgecombo.data.corpus import Corpus, Recording
-from edgecombo.report.outcome import Confusion, Outcome, Table, Utterance
+from edgecombo.report.outcome import Confusion, Outcome, Table, Utterance, counted
 from edgecombo.report.terminal import progress
 from edgecombo.speech.scoring import EVERYONE, MEASURES, Scores
 from edgecombo.speech.summary import add_warps
 from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.speech.model import SpeechModel
 from edgecombo_runtime.speech.stream import Stream
 
@@ -25,6 +26,8 @@ def evaluate_corpus(
 ) -> Outcome:
     """Each file gets a new stream, unless `carry_warp`. `alter` changes the audio first."""
     scores = Scores(model.labels, corpus.recordings)
+    if carry_warp and not any(recording.speaker for recording in corpus.recordings):
+        raise InputError("--carry-warp needs speakers: name them in a manifest's speaker column")
     streams: dict[str | None, Stream] = {}
     warps = defaultdict(list)
     with progress("Scoring", len(corpus.recordings)) as advance:
@@ -67,7 +70,7 @@ def _outcome(scores: Scores, corpus: Corpus, carry_warp: bool) -> Outcome:
     streams = "one stream for each speaker" if carry_warp else "a new stream for each"
     columns = ["group", "frames", "speech frames", "segments", "frames scored"]
     outcome = Outcome(
-        f"Accuracy on {len(corpus.recordings):,} recordings, with {streams}",
+        f"Accuracy on {counted(len(corpus.recordings), 'recording')}, with {streams}",
         figures={
             **figures(EVERYONE),
             "groups": {group: figures(group) for group in scores.groups},

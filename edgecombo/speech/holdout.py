@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgecombo.ensemble.split import hold_out
+from edgecombo.report.outcome import counted
 from edgecombo.speech.utterances import UNLABELLED, Utterance
 from edgecombo_runtime.arrays import Array
 
@@ -60,6 +61,6 @@ def _kept(utterances: Sequence[Utterance], masks: list[Array]) -> list[Utterance
 def _description(training: list[Utterance], held: list[Utterance]) -> str:
     speakers = {utterance.speaker for utterance in held}
     if None not in speakers and speakers.isdisjoint(u.speaker for u in training):
-        return f"{len(speakers)} held-out speaker{'s' * (len(speakers) > 1)}"
+        return counted(len(speakers), "held-out speaker")
     frames = sum((utterance.truth != UNLABELLED).sum() for utterance in held)
     return f"{frames / 100:.1f} s of held-out audio, which may be of the training speakers"

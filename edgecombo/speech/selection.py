@@ -8,9 +8,10 @@ from sklearn.metrics import confusion_matrix
 
 from edgecombo.budget.fitting import Candidate, choose
 from edgecombo.budget.tradeoff import NEIGHBOURS
+from edgecombo.ensemble.calibration import LOSS_FLOOR
 from edgecombo.ensemble.fusion import COMMITTEES, Fusion, fit_fusion
 from edgecombo.options import Options
-from edgecombo.report.outcome import Confusion
+from edgecombo.report.outcome import Confusion, counted
 from edgecombo.speech.feeding import Material
 from edgecombo.speech.learning import Panel
 from edgecombo.speech.members import Member
@@ -19,7 +20,6 @@ from edgecombo.speech.utterances import UNLABELLED, Utterance
 from edgecombo_export.speech.features import Features
 from edgecombo_runtime.arrays import Array
 
-LOSS_FLOOR = 1e-4
 # A sound's frames are right or wrong together. Fewer held-out sounds than this cannot show how
 # best to blend two members, so AHP goes by criteria that stay nearer to equal weights.
 LEAST_SOUNDS_FOR_BLEND = 1000
@@ -76,8 +76,7 @@ class Judge:
         for subset, is_as_good in self._subsets(trained):
             for int8 in precisions:
                 model = replace(subset, int8=int8)
-                count = len(model.members)
-                name = f"{count} member{'s' * (count > 1)}, {'int8' if int8 else 'float32'}"
+                name = f"{counted(len(model.members), 'member')}, {'int8' if int8 else 'float32'}"
                 answers = np.concatenate(model.graph_answers(self._held))[self._known]
                 candidate = Candidate(name, model.priced()[1], self._accuracy(answers), int8)
                 models[candidate], all_answers[candidate] = model, answers

@@ -11,7 +11,6 @@ from edgecombo.ensemble.fusion import COMMITTEES
 from edgecombo.report.outcome import Outcome, Table
 from edgecombo.speech.selection import Choice
 from edgecombo.speech.trained import TrainedSpeech
-from edgecombo.speech.utterances import HOPS_A_SECOND
 from edgecombo_export.speech.system import compare_with_examples
 
 NO_GROUP = "speakers"
@@ -25,8 +24,7 @@ def summarise(trained: TrainedSpeech, choice: Choice, held_out: str, notes: list
     speakers = {u.speaker: u.recording.group for u in material.utterances}
     outcome = Outcome(
         f"Speech model: {len(trained.labels)} labels, VTLN {options.vtln}, "
-        f"{model.look_ahead_ms} ms look-ahead, from {material.frames / HOPS_A_SECOND / 60:.1f} "
-        f"minutes of audio",
+        f"{model.look_ahead_ms} ms look-ahead",
         notes=list(notes),
         confusion=choice.confusion,
         group_accuracy=choice.group_accuracy,
@@ -34,7 +32,7 @@ def summarise(trained: TrainedSpeech, choice: Choice, held_out: str, notes: list
     _add_members(outcome, trained, choice, held_out)
     difference, agreement = compare_with_examples(model, examples, trained.fusion.rule)
     outcome.notes.append(
-        f"The int8 file gives the trained members' best label on {agreement:.1%} of sample frames."
+        f"The int8 file gives the members' own label on {agreement:.1%} of sample frames."
         if trained.int8
         else f"The file's probabilities are within {difference:.0e} of the trained members'."
     )
@@ -43,6 +41,9 @@ def summarise(trained: TrainedSpeech, choice: Choice, held_out: str, notes: list
     chosen = replace(choice.chosen, cost=cost)
     candidates = [chosen if other is choice.chosen else other for other in choice.candidates]
     add_tradeoff(outcome, candidates, chosen, options.budget)
+    passed_over = (c for c in candidates if c.cost.size_bytes < cost.size_bytes)
+    if any(candidate.accuracy > chosen.accuracy for candidate in passed_over):
+        outcome.notes.append("A member is dropped only if its weight and log loss say so too.")
     outcome.figures |= {
         "labels": trained.labels,
         "look_ahead_ms": model.look_ahead_ms,
@@ -77,9 +78,8 @@ def _add_members(outcome: Outcome, trained: TrainedSpeech, choice: Choice, held_
         for name, accuracy in choice.member_accuracy.items()
     ]
     rows.append([f"ensemble ({combiner})", f"{choice.chosen.accuracy:.2%}", ""])
-    outcome.tables.append(Table(f"Scores on {held_out}", ["member", "frames", "weight"], rows))
-    if combiner not in COMMITTEES:
-        outcome.notes.append("That data also chose the weights; members then learned from it too.")
+    use = "" if combiner in COMMITTEES else " (used for the weights, then trained on)"
+    outcome.tables.append(Table(f"Scores on {held_out}{use}", ["member", "frames", "weight"], rows))
     ratio = fusion.consistency_ratio
     if combiner == "ahp":
         shown = "none below three members" if ratio is None else f"{ratio:.4f} (sound below 0.1)"

@@ -64,6 +64,8 @@ def read_training_table(path: Path, options: Options) -> Dataset:
     kept = [place for place, name in enumerate(columns) if not _numbers_rows(name, rows[:, place])]
     if not kept:
         raise InputError(f"{path} has no feature columns beside {label!r}")
+    if not np.ptp(rows[:, kept], axis=0).any():
+        raise InputError(f"{path}: every row has the same features, so there is nothing to learn")
     features = [columns[place] for place in kept]
     notes = table.notes + [
         f"The column {name!r} only numbers the rows, and is not used as a feature."

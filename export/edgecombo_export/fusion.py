@@ -1,12 +1,12 @@
 """Combination rules as graph nodes. Each takes probabilities shaped (rows, members, classes)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
 
-from edgecombo_export.dense import Network, Quantised, add_networks
+from edgecombo_export.dense import Network
 from edgecombo_export.graph import Value
 from edgecombo_runtime.arrays import Array
 
@@ -25,17 +25,6 @@ class FittedFusion(Protocol):
     def weights(self) -> Array: ...
     @property
     def temperatures(self) -> Array: ...
-
-
-def add_fused_networks(
-    x: Value | Quantised, networks: Sequence[Network], fusion: FittedFusion
-) -> Value:
-    """Fused probabilities (rows, classes) of networks that each end in a logit a class."""
-    graph = (x.value if isinstance(x, Quantised) else x).graph
-    with graph.stage("members"):
-        logits = add_networks(x, list(map(tempered, networks, fusion.temperatures)))
-    with graph.stage("fusion"):
-        return fuse_logits(logits, fusion.rule, fusion.weights, len(networks[0][-1].bias))
 
 
 def tempered(network: Network, temperature: float) -> Network:

@@ -177,3 +177,9 @@ def test_letter_within_50_kb(command, data_dir, folder):
     )
     assert 45_000 < (folder / "l.onnx").stat().st_size <= 50_000
     assert command("evaluate", "l.onnx", data_dir / "letter/test.csv", "--json")["error"] < 0.023
+
+
+def test_a_table_whose_features_never_vary_is_refused(tmp_path, capsys):
+    (tmp_path / "t.csv").write_text("x,label\n" + "1,a\n1,b\n" * 20)
+    assert main(["export", str(tmp_path / "t.csv"), "-o", str(tmp_path / "m.onnx")]) == 2
+    assert "same features" in capsys.readouterr().err
