@@ -94,9 +94,7 @@ def test_a_full_disk_leaves_the_earlier_model_whole(trained_speech, tmp_path, mo
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_export_leaves_the_earlier_model_whole(demo_corpus, tmp_path, stop):
     model = shutil.copy(FIXTURES / "speech-v1.onnx", tmp_path / "m.onnx")
-    # A shell starts background jobs with SIGINT ignored.
-    script = f"import signal; signal.signal(2, signal.default_int_handler); {COMMAND[2]}"
-    command = [*COMMAND[:2], script, "export", demo_corpus, "-o", model, "--effort", "5"]
+    command = [*COMMAND, "export", demo_corpus, "-o", model, "--effort", "5"]
     process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
     time.sleep(10)
     process.send_signal(stop)
