@@ -22,7 +22,7 @@ def show(name, figures, size_bytes):
     if "f1" in figures:
         text = f"F1 {figures['f1']:.2%}, NP {figures['f1_by_type']['NP']:.2%}"
     members = figures.get("members", 1)
-    print(f"  {name:28}{text}  {size_bytes / 1000:7,.0f} kB  {members} members", flush=True)
+    print(f"  {name:32}{text}  {size_bytes / 1000:7,.0f} kB  {members} members", flush=True)
 
 
 def linear_members(train, test):

@@ -56,7 +56,11 @@ def chunk_features(tokens):
 
 
 def pixel_features(frames):
-    return [["bias", *map(str, frame.nonzero()[0].tolist())] for frame in frames]
+    """The pixels that are on, and marks for a word's ends, for which CRFsuite has no weights."""
+    items = [["bias", *map(str, frame.nonzero()[0].tolist())] for frame in frames]
+    items[0].append("first")
+    items[-1].append("last")
+    return items
 
 
 class DataSet(NamedTuple):

@@ -44,12 +44,16 @@ def atom(text: str) -> int:
     return crc32(text.encode("utf-8", "surrogatepass")) & ATOM_MASK
 
 
+@lru_cache(1000)
+def _kind(letter: str) -> str:
+    return _KINDS.get(category(letter), letter)
+
+
 def shape(word: str) -> str:
     """Runs of capitals, small letters, uncased letters and digits: "McKay-2b" is "AaAa-0a"."""
     if word.isalpha() and word[0].isupper() and word[1:].islower():
         return "Aa"
-    kinds = [_KINDS.get(category(letter), letter) for letter in word]
-    return "".join([kind for kind, _ in groupby(filter(None, kinds))])
+    return "".join([kind for kind, _ in groupby(filter(None, map(_kind, word)))])
 
 
 _PLAIN_SHAPE = atom(shape("word"))
@@ -81,7 +85,9 @@ class _Records(dict[Token, bytes]):
             letters = lower[:PREFIX] + lower[-SUFFIX:]
         else:
             letters = lower[:PREFIX].ljust(PREFIX) + lower[-SUFFIX:].rjust(SUFFIX)
-        head = _pack_head(1, atom(lower), kind, length if length < LONG_WORD else LONG_WORD)
+        # `atom(lower)`, without the call: a new token's cost is mostly Python's calls.
+        hashed = crc32(lower.encode("utf-8", "surrogatepass")) & ATOM_MASK
+        head = _pack_head(1, hashed, kind, length if length < LONG_WORD else LONG_WORD)
         self[token] = record = head + utf_32_le_encode(letters, "surrogatepass")[0] + further
         return record
 

@@ -20,7 +20,7 @@ from edgecombo_runtime.sequence.rules import BrillTaggers
 MAX_TOKENS = 100_000
 MAX_FRAMES = 1_000_000
 # Items in one pass. A CRF's arrays should stay in the cache; rules cost a call each, however few.
-CRF_BLOCK, RULE_BLOCK = 768, 16_000
+FRAME_BLOCK, TOKEN_BLOCK, RULE_BLOCK = 768, 2000, 16_000
 # A longer sequence is run a window at a time, to bound the memory. A chain forgets long before the
 # end of the context that each window has on both sides.
 WINDOW, CONTEXT = 4096, 512
@@ -46,7 +46,7 @@ class TaggerModel(Model):
         self._names = np.array(self.labels, object)
         self._moves = tensors.get("moves")
         self._templates = self._rules = self._parser = None
-        self._block_items = CRF_BLOCK
+        self._block_items = FRAME_BLOCK if self.reads_frames else TOKEN_BLOCK
         if "rows" in engine.inputs:
             self._templates = Templates(tensors["terms"])
             checks = np.zeros(int(tensors["slots"]), np.uint8)
