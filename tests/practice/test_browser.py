@@ -1,7 +1,6 @@
 """The browser example in headless Chromium, with a WAV file as its microphone."""
 
 import shutil
-import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -35,7 +34,7 @@ def address(speech_model):
         try:
             yield server.stdout.readline().split()[1]
         finally:
-            server.send_signal(signal.SIGINT)
+            server.terminate()
 
 
 @pytest.mark.slow
