@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 HOP, WINDOW, LOOK_AHEAD = 160, 400, 5
-# A whole file goes through in batches of this many frames, the fastest of the sizes tried.
+# A whole file goes through in batches that stay in the cache, as long as our own.
 BATCH_FRAMES = 256
 
 

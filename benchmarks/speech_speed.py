@@ -101,7 +101,7 @@ def same_members(trained, pcm, hops):
     np.testing.assert_allclose(answers["float32"], answers["numpy + skl2onnx, float32"], atol=1e-3)
     report("A whole file, a frame", interleave(jobs), len(pcm) / HOP, PRECISIONS)
     for name, model in models.items():
-        print(f"  {name}: floor {floor_us(model, 128):.1f} us")
+        print(f"  {name}: floor {floor_us(model, 256):.1f} us")
     for name, rows in answers.items():
         same = np.mean(rows.argmax(axis=1) == answers["float32"].argmax(axis=1))
         print(f"  {name} gives the float file's best label on {same:.1%} of frames")

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from edgecombo_runtime.speech.model import SpeechModel
 
 # Long input goes through in blocks, because an engine keeps the memory of its largest call.
-BLOCK_HOPS = 128
+BLOCK_HOPS = 256
 # Up to this many hops, repeating the pre-bound call beats one general call.
 FEW_HOPS = {"onnxruntime": 2, "numpy": 16}
 # The state that outlives an utterance: the warp less 1, and how settled it is, from 0 to 1.
