@@ -21,8 +21,8 @@ PLAIN = Augmentation(0, 0, 0, (0, 0), 0, 0, 0, holds_a_minute=0, cut_share=0, no
 
 
 def ingredients():
-    """One member at a third of the usual effort, with one thing left out at a time."""
-    options = Options(effort=0.33, jobs=1)
+    """One member, with one thing left out at a time."""
+    options = Options(jobs=1)
     learner, split, _ = prepare(corpus_of("speechocean", "train"), options)
     learner = replace(learner, plan=replace(learner.plan, kinds=("mlp",)))
     whole = Features(learner.plan.ages, learner.tracker_learner().tracker())

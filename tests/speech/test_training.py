@@ -194,3 +194,14 @@ def test_evaluate_counts_unknown_labels_as_errors(speech_model, demo_corpus):
     assert outcome.figures["unknown_labels"] == ["new"]
     assert outcome.figures["segment_accuracy"] <= 14 / 16
     assert "never saw" in " ".join(outcome.notes)
+
+
+@pytest.mark.slow
+def test_real_vowels_are_recognised(data_dir):
+    folder = data_dir / "hillenbrand"
+    model = train_speech(folder / "train").draft().load()
+    test = read_corpus(folder / "test", speakers=folder / "speakers.csv")
+    figures = evaluate_corpus(model, test).figures
+    assert figures["segment_accuracy"] >= 0.92
+    warps = figures["median_warps"]
+    assert warps["man"] > warps["woman"] > warps["child"]
