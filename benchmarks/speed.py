@@ -1,4 +1,4 @@
-"""Every speed benchmark, one after another. It takes about ten minutes.
+"""Every speed benchmark, one after another. It takes about five minutes.
 
 python benchmarks/speed.py
 """
