@@ -1,23 +1,22 @@
 """CSV and TSV files as text cells, and from cells to numbers."""
 
 import csv
-import gzip
 import io
 import json
-import zlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 from statistics import mode
-from typing import Any, TextIO
+from typing import TextIO
 
 import numpy as np
 from clevercsv import Detector
 
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError
+from edgecombo_runtime.inputs import open_input
 
 MAX_CELLS = 200_000_000
 MAX_LINE_CHARACTERS = 10_000_000
@@ -131,16 +130,9 @@ def read_table(
     path: Path, expected: Collection[str] = (), max_rows: int | None = None
 ) -> TextTable:
     """Read UTF-8 or UTF-16, gzipped or not. `expected` column names help to find the header."""
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        with opener(path, "rb") as file:
-            text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]), newline="")
-            return _parse(path, _lines(path, text), expected, max_rows)
-    except UnicodeDecodeError as error:
-        raise InputError(f'{path} is not UTF-8 text: save it as "CSV UTF-8"') from error
-    except (OSError, EOFError, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise InputError(f"cannot read {path}: {cause}") from error
+    with open_input(path, '"CSV UTF-8"') as file:
+        text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]), newline="")
+        return _parse(path, _lines(path, text), expected, max_rows)
 
 
 def _lines(path: Path, file: TextIO) -> Iterator[str]:

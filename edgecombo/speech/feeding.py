@@ -98,17 +98,12 @@ class Feeder(FineGraph):
 
     def __init__(self, features: Features) -> None:
         super().__init__()
-        self.features = features
+        self._width = features.width
         self.mean = np.where(np.arange(features.width) < features.context_width, BAND_MEAN, 0)
-        _, rows, warp = add_features(self.fine, features)
+        rows = add_features(self.fine, features).whole
         assert isinstance(rows, Value)
         self.graph.output("rows", (rows - self.mean) / SPREAD, ["hops", features.width])
-        self.graph.output("warp", warp, ["hops", 1])
         self.open()
-
-    def rows(self, utterance: Utterance, warp: float) -> Array:
-        """As a new stream would give them, the look-ahead's extra rows included."""
-        return self.run(utterance.fine, warp)["rows"]
 
     def shards(
         self,
@@ -121,7 +116,7 @@ class Feeder(FineGraph):
     ) -> Iterator[Shard]:
         """`frames` frames in all. A row's target is the class of the frame `lag` hops before."""
         examples = material.examples(random)
-        capacity = SHARD_BYTES // (4 * self.features.width)
+        capacity = SHARD_BYTES // (4 * self._width)
         count = max(-(-frames // capacity), 20)
         for index in range(count):
             rows: list[Array] = []

@@ -8,7 +8,7 @@ from sklearn.metrics import confusion_matrix
 
 from edgecombo.budget.fitting import Candidate, choose
 from edgecombo.budget.tradeoff import NEIGHBOURS
-from edgecombo.ensemble.calibration import LOSS_FLOOR
+from edgecombo.ensemble.evidence import Evidence
 from edgecombo.ensemble.fusion import COMMITTEES, Fusion, fit_fusion
 from edgecombo.options import Options
 from edgecombo.report.outcome import Confusion, counted
@@ -128,7 +128,7 @@ class Judge:
 
     def _loss(self, model: TrainedSpeech) -> float:
         fused = model.fusion(self._probabilities(model.members, model.features))
-        return float(-np.log(fused[np.arange(len(fused)), self._truth] + LOSS_FLOOR).mean())
+        return float(-np.log(Evidence(fused[None], self._truth).likelihoods).mean())
 
     def _accuracy(self, answers: Array) -> float:
         return float((answers == self._truth)[self._scored].sum() / max(self._scored.sum(), 1))

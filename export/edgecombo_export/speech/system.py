@@ -16,6 +16,7 @@ from edgecombo_export.speech.recurrent import Recurrent, add_recurrent
 from edgecombo_export.speech.state import state_ports
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import ExportError
+from edgecombo_runtime.speech.stream import Frames
 
 # Keeps the labels' shares defined where the members are sure that there is no speech.
 LEAST_PROBABILITY = 1e-30
@@ -115,8 +116,7 @@ def compare_with_examples(
     Each frame counts by its speech activity, unless silence is a label: in a pause, the choice
     among sounds means nothing.
     """
-    frames = [model.analyse(audio) for audio, _ in examples]
-    given, _, activity = map(np.concatenate, zip(*frames, strict=True))
+    given, _, activity = Frames.joined(model.analyse(audio) for audio, _ in examples)
     expected = np.concatenate([probabilities for _, probabilities in examples])
     difference = np.quantile(np.abs(given - expected).max(axis=1), 1 - TIE_SHARES.get(rule, 0))
     same = given.argmax(axis=1) == expected.argmax(axis=1)

@@ -1,14 +1,14 @@
 """Tagging plain text, a sentence a line."""
 
-import gzip
+import io
 import re
 import sys
-import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from edgecombo_runtime.errors import InputError
+from edgecombo_runtime.inputs import open_input
 from edgecombo_runtime.sequence.features import Token
 from edgecombo_runtime.sequence.model import MAX_TOKENS, TaggerModel
 from edgecombo_runtime.text import for_terminal
@@ -22,17 +22,10 @@ _FULL_STOP = re.compile(rf"(?<=[^\s.])\.(?=[\s{_MARKS}]*$)")
 
 def read_lines(path: Path) -> list[str]:
     """The lines of a UTF-8 file, gzipped or not."""
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
-            parts: list[str] = []
-            while len(parts) * 10**6 <= MAX_TEXT_CHARACTERS and (part := file.read(10**6)):
-                parts.append(part)
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text: save it as UTF-8") from error
-    except (OSError, EOFError, zlib.error) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise InputError(f"cannot read {path}: {cause}") from error
+    with open_input(path, "UTF-8") as file, io.TextIOWrapper(file, "utf-8-sig") as text:
+        parts: list[str] = []
+        while len(parts) * 10**6 <= MAX_TEXT_CHARACTERS and (part := text.read(10**6)):
+            parts.append(part)
     if len(parts) * 10**6 > MAX_TEXT_CHARACTERS:
         raise InputError(f"{path} has over {MAX_TEXT_CHARACTERS:,} characters: split it")
     return "".join(parts).split("\n")

@@ -3,8 +3,6 @@
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.engines import Engine
 from edgecombo_runtime.model import Model
@@ -41,5 +39,4 @@ class SpeechModel(Model):
     ) -> Frames:
         """Every frame of one whole clip."""
         stream = self.stream(sample_rate, warp, live=False)
-        parts = zip(stream.push_frames(samples), stream.flush_frames(), strict=True)
-        return Frames(*map(np.concatenate, parts))
+        return Frames.joined([stream.push_frames(samples), stream.flush_frames()])

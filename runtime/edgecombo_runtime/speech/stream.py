@@ -4,7 +4,8 @@ The graph does all the signal processing. A stream only cuts the audio into hops
 graph's state from call to call, and hides the rows by which the look-ahead lags.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from copy import copy
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -41,6 +42,10 @@ class Frames(NamedTuple):
     probabilities: Array
     warp: Array
     activity: Array
+
+    @classmethod
+    def joined(cls, parts: Iterable["Frames"]) -> "Frames":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class Stream:
@@ -95,12 +100,12 @@ class Stream:
         rest = np.empty(0, np.float32)
         if self._resampler:
             rest = self._resampler.resample_chunk(rest, last=True)
-        speaker = self._states[self._turn].get(SPEAKER_STATE, rest).copy()
+        speaker = copy(self._states[self._turn].get(SPEAKER_STATE))
         hop = self._model.hop_samples
         padding = -(len(self._pending) + len(rest)) % hop + self._model.look_ahead_hops * hop
         frames = self._feed(np.concatenate([rest, np.zeros(padding, np.float32)]))
         self.reset()
-        if speaker.size and SPEAKER_STATE in self._states[self._turn]:
+        if speaker is not None:
             self._states[self._turn][SPEAKER_STATE][...] = speaker
         return frames
 
@@ -136,8 +141,7 @@ class Stream:
         if len(samples) <= size:
             return self._feed(self._at_model_rate(samples))
         blocks = (samples[start : start + size] for start in range(0, len(samples), size))
-        parts = [self._feed(self._at_model_rate(block)) for block in blocks]
-        return Frames(*map(np.concatenate, zip(*parts, strict=True)))
+        return Frames.joined(self._feed(self._at_model_rate(block)) for block in blocks)
 
     def _at_model_rate(self, samples: Array) -> Array:
         floats = as_float(samples)
