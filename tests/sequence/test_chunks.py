@@ -7,7 +7,7 @@ from edgecombo.sequence.chunks import allowed_moves, are_chunk_tags, bracketed, 
 from edgecombo.sequence.corpus import Corpus, Layout
 from edgecombo.sequence.scoring import score
 from edgecombo_runtime.sequence.chart import THRESHOLD, as_tags, best_phrases
-from edgecombo_runtime.sequence.decoding import best_labels
+from edgecombo_runtime.sequence.decoding import best_labels, best_path
 
 SCHEMES = {
     "IOB2": "B-A I-A B-A O B-C I-C I-C B-A",
@@ -58,6 +58,20 @@ def test_decoding_gives_the_likeliest_well_formed_tags(scheme):
         paths = np.array(proper[mask.sum()])
         best = paths[rows[np.arange(mask.sum()), paths].prod(axis=1).argmax()]
         assert path[mask].tolist() == best.tolist()
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_mending_a_stretch_equals_decoding_the_whole_sentence(scheme):
+    example = SCHEMES[scheme].split() * 5
+    labels = sorted(set(example))
+    moves, rng = allowed_moves(labels, [example]), np.random.default_rng(0)
+    usual = 0.4 * np.eye(len(labels))[[labels.index(tag) for tag in example]]
+    probabilities = usual + rng.dirichlet(np.ones(len(labels)), (100, 40))
+    present = np.arange(40) < rng.integers(1, 40, (100, 1))
+    found = best_labels(probabilities, present, moves)
+    assert (found != probabilities.argmax(axis=2)).any(axis=1).sum() > 20
+    for rows, mask, path in zip(probabilities, present, found, strict=True):
+        assert path[mask].tolist() == best_path(rows[mask], moves)
 
 
 def test_f1_counts_whole_chunks():

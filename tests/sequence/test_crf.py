@@ -8,7 +8,10 @@ from scipy.optimize import root
 from scipy.special import logsumexp
 
 from edgecombo.sequence.crf import Recipe, batches, marginals, train_crf
+from edgecombo_export.sequence.chain import LSTM_NATS
 from edgecombo_export.sequence.crf import CrfWeights
+from edgecombo_export.sequence.tagger import FrameInput, tagger_graph
+from edgecombo_runtime.engines import ENGINES, open_engine
 
 STATES = 3
 LENGTHS = np.array([3, 1, 4, 2])
@@ -89,6 +92,23 @@ def test_extreme_scores_on_a_long_sequence_stay_finite():
     found = marginals(linear(np.eye(STATES), transitions), scores, np.array([3000]))
     np.testing.assert_allclose(found.sum(axis=1), 1)
     assert (found.argmax(axis=1) == scores.argmax(axis=1)).mean() > 0.9
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize(("nats", "node"), [(1, b"LSTM"), (LSTM_NATS, b"LSTM"), (30, b"Scan")])
+@pytest.mark.parametrize("stay", [0, 1])
+def test_a_graph_keeps_its_precision_through_the_best_and_worst_moves(stay, nats, node, engine):
+    rng = np.random.default_rng(0)
+    transitions = nats * (np.eye(STATES + 1) == stay) - nats / 2
+    runs = np.repeat(rng.integers(STATES, size=200), rng.choice([1, 1, 2, 3, 20], 200))
+    scores = rng.normal(0, 2, (len(runs), STATES)) + 25 * np.eye(STATES)[runs]
+    scores[rng.random(len(runs)) < 0.1] = 0
+    crf, source = linear(np.eye(STATES), transitions), FrameInput(np.zeros(STATES), np.ones(STATES))
+    data = tagger_graph(crf, source, np.arange(STATES), None, int8=False).to_bytes()
+    feeds = {"frames": scores[None].astype("f4"), "present": np.ones((1, len(runs)), bool)}
+    (found,) = open_engine(data, engine).run(feeds)
+    assert node in data
+    np.testing.assert_allclose(found[0], marginals(crf, scores, np.array([len(runs)])), atol=2e-5)
 
 
 @pytest.fixture(scope="module")

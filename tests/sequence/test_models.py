@@ -92,7 +92,7 @@ def test_a_frame_tagger_needs_nothing_but_onnxruntime():
 
 @pytest.mark.parametrize(
     ("data", "size", "precision"),
-    [("words", 7_000, "auto"), ("chunked", 12_000, "float32"), ("recordings", 3_500, "auto")],
+    [("words", 7_000, "auto"), ("chunked", 12_000, "float32"), ("recordings", 5_000, "auto")],
 )
 def test_a_crf_fills_a_small_budget(data, size, precision):
     assert (

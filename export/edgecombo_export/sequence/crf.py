@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from onnx import helper
 
-from edgecombo_export.graph import Graph, Value, tensor_type
+from edgecombo_export.graph import Graph, Value
+from edgecombo_export.sequence.chain import add_chains
 from edgecombo_runtime.arrays import Array
 
 # Added to the score of a state that cannot be.
-IMPOSSIBLE = -1e4
+IMPOSSIBLE = -1e30
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,10 @@ def as_gaps(places: Array) -> tuple[Array, Array]:
     return gaps, own
 
 
-def add_token_scores(rows: Value, features: int, crfs: Sequence[CrfWeights], int8: bool) -> Value:
-    """From `rows` (features, items) to scores (members, items, states + 1).
+def add_token_scores(
+    rows: Value, present: Value, features: int, crfs: Sequence[CrfWeights], int8: bool
+) -> Value:
+    """From `rows` (features, items) to scores (sequences, steps, members, states + 1).
 
     The file holds only the weights that some member uses. The table is unpacked at load, with a
     last row of zeros for unknown features.
@@ -77,76 +79,47 @@ def add_token_scores(rows: Value, features: int, crfs: Sequence[CrfWeights], int
     values[own] = weights[used]
     places = graph.constant(gaps).cast(np.int64).op("CumSum", np.int64(0)) - np.int64(1)
     empty = graph.op("Expand", np.zeros(1, values.dtype), [(known + 1) * (states + 1), members])
-    table = empty.op("ScatterND", places.reshape(-1, 1), values).reshape(known + 1, -1)
-    picked = table.op("Gather", rows).reshape(features, -1)
+    table = empty.op("ScatterND", places.reshape(-1, 1), values).reshape(known + 1, -1, members)
+    picked = table.op("Transpose", perm=[0, 2, 1]).op("Gather", rows).reshape(features, -1)
     if int8:
         sums = graph.op("MatMulInteger", np.ones((1, features), np.uint8), picked).cast(np.float32)
     else:
         sums = np.ones((1, features), np.float32) @ picked
-    if members == 1:
-        sums = sums.reshape(1, -1, states + 1)
-    else:
-        sums = sums.reshape(-1, states + 1, members).op("Transpose", perm=[2, 0, 1])
-    scales = np.reshape([scale for _, scale in pairs], (-1, 1, 1))
-    return sums * scales + _biases(crfs)
+    biases = _biases(crfs)[:, 0]
+    blank = graph.op("Expand", _only_boundary(states), biases.shape).op("Unsqueeze", [0])
+    biases = blank.op("Concat", biases[None], axis=0).op("Gather", present.cast(np.int32))
+    scales = np.reshape([scale for _, scale in pairs], (-1, 1))
+    return sums.op("Reshape", biases.op("Shape")) * scales + biases
 
 
-def add_frame_scores(frames: Value, crfs: Sequence[CrfWeights], int8: bool) -> Value:
-    """From standardised `frames` (items, features) to scores (members, items, states + 1)."""
-    graph = frames.graph
+def add_frame_scores(
+    frames: Value, present: Value, crfs: Sequence[CrfWeights], int8: bool
+) -> Value:
+    """From standardised `frames` (items, features) to scores, as `add_token_scores` gives them."""
+    graph, states = frames.graph, len(crfs[0].bias)
     seconds = [crf.second for crf in crfs if crf.second is not None]
     if seconds:
         frames = frames @ _stacked(graph, [crf.first for crf in crfs], int8)
         frames = (frames + np.stack([crf.hidden_bias for crf in crfs])[:, None]).op("Relu")
     lasts = list(map(_with_boundary, seconds or [crf.first for crf in crfs]))
-    return frames @ _stacked(graph, lasts, int8) + _biases(crfs)
+    scores = (frames @ _stacked(graph, lasts, int8) + _biases(crfs)).op("Transpose", perm=[1, 0, 2])
+    scores = scores.op("Reshape", present.op("Shape").op("Concat", [len(crfs), -1], axis=0))
+    return present.op("Unsqueeze", [2, 3]).op("Where", scores, _only_boundary(states))
 
 
 def _biases(crfs: Sequence[CrfWeights]) -> Array:
     return _with_boundary(np.stack([crf.bias for crf in crfs])[:, None], IMPOSSIBLE)
 
 
-def add_chains(
-    scores: Value, present: Value, crfs: Sequence[CrfWeights], label_of_state: Array, int8: bool
+def _only_boundary(states: int) -> Array:
+    """The scores of a step that holds no item."""
+    return _with_boundary(np.full(states, IMPOSSIBLE))
+
+
+def add_marginals(
+    scores: Value, crfs: Sequence[CrfWeights], label_of_state: Array, int8: bool
 ) -> Value:
-    """Marginals (items, members, labels). Items are the cells of `present` (sequences, steps).
-
-    One Scan runs the forward and the backward pass of every member and sequence side by side.
-    """
-    graph, members, states = scores.graph, len(crfs), len(crfs[0].transitions)
-    boundary = np.eye(states, dtype=np.float32)[-1]
-    grid = graph.op("Concat", [members], present.op("Shape"), [states], axis=0)
-    evidence = scores.op("Softmax", axis=-1).op("Reshape", grid)
-    evidence = present.op("Unsqueeze", [2]).op("Where", evidence, boundary)
-    evidence = evidence.op("Transpose", perm=[2, 0, 1, 3])
-    both_ways = evidence.op("Concat", _reversed(evidence), axis=1)
-    moves = _stacked(graph, [crf.transitions for crf in crfs], int8).op("Exp")
-    moves = moves.op("Concat", moves.op("Transpose", perm=[0, 2, 1]), axis=0)
-    start = graph.op("Expand", boundary, both_ways.op("Shape", start=1))
-    _, messages = graph.multi_op("Scan", 2, start, both_ways, body=_step(moves), num_scan_inputs=1)
-    forward, backward = graph.multi_op("Split", 2, messages, [members, members], axis=1)
-    beliefs = (forward * evidence * _reversed(backward)).op("Transpose", perm=[2, 0, 1, 3])
-    # The boundary goes to the first label, so that no row is all zeros.
-    owners = np.append(label_of_state, 0).astype(np.int32)
-    labels = int(owners.max()) + 1
-    to_labels = graph.op("Equal", owners[:, None], np.arange(labels, dtype=np.int32))
-    by_label = beliefs.reshape(-1, members, states) @ to_labels.cast(np.float32)
-    return by_label.op("LpNormalization", p=1, axis=-1)
-
-
-def _reversed(steps: Value) -> Value:
-    return steps.op("Slice", [-1], [-(2**62)], [0], [-1])
-
-
-def _step(moves: Value) -> object:
-    """The Scan's body: it emits the message into a step, and keeps the belief after it."""
-    nodes = [
-        helper.make_node("MatMul", ["before", moves.name], ["message"]),
-        helper.make_node("Mul", ["message", "evidence"], ["product"]),
-        helper.make_node("LpNormalization", ["product"], ["after"], p=1, axis=-1),
-    ]
-    inputs, outputs = (
-        [helper.make_tensor_value_info(name, tensor_type(np.float32), None) for name in names]
-        for names in (("before", "evidence"), ("after", "message"))
-    )
-    return helper.make_graph(nodes, "step", inputs, outputs)
+    """Each label's probability given the whole sequence: (sequences, steps, members, labels)."""
+    transitions = [crf.transitions for crf in crfs]
+    moves = _stacked(scores.graph, transitions, int8).op("Exp")
+    return add_chains(scores, moves, np.stack(transitions), label_of_state)

@@ -10,8 +10,8 @@ from edgecombo_export.fusion import TINY, FittedFusion, add_rule
 from edgecombo_export.graph import Graph, Value
 from edgecombo_export.sequence.crf import (
     CrfWeights,
-    add_chains,
     add_frame_scores,
+    add_marginals,
     add_token_scores,
     as_gaps,
 )
@@ -103,28 +103,32 @@ def tagger_graph(
     if crfs := list(leaves(root, CrfWeights)):
         assert source is not None
         with graph.stage("members"):
-            scores = _add_scores(graph, source, crfs, int8)
+            scores = _add_scores(present, source, crfs, int8)
         with graph.stage("chain"):
-            marginals = add_chains(scores, present, crfs, label_of_state, int8)
-        outputs[CrfWeights] = marginals, list(map(id, crfs))
+            marginals = add_marginals(scores, crfs, label_of_state, int8)
+        outputs[CrfWeights] = marginals.reshape(-1, len(crfs), labels), list(map(id, crfs))
     if brills := list(leaves(root, Brill)):
         outputs[Brill] = _add_votes(graph, brills, labels), list(map(id, brills))
     if moves is not None:
         graph.store("moves", moves)
     with graph.stage("fusion"):
-        shape = present.op("Shape").op("Concat", [labels], axis=0)
-        result = _side_by_side([root], outputs, labels).op("Reshape", shape)
+        if isinstance(root, CrfWeights):
+            result = marginals.op("Squeeze", [2])
+        else:
+            shape = present.op("Shape").op("Concat", [labels], axis=0)
+            result = _side_by_side([root], outputs, labels).op("Reshape", shape)
     graph.output("probabilities", result, ["sequences", "steps", labels])
     return graph
 
 
 def _add_scores(
-    graph: Graph, source: TokenInput | FrameInput, crfs: Sequence[CrfWeights], int8: bool
+    present: Value, source: TokenInput | FrameInput, crfs: Sequence[CrfWeights], int8: bool
 ) -> Value:
+    graph = present.graph
     if isinstance(source, FrameInput):
         frames = graph.input("frames", ["sequences", "steps", len(source.mean)])
         standard = (frames.reshape(-1, len(source.mean)) - source.mean) / source.scale
-        return add_frame_scores(standard, crfs, int8)
+        return add_frame_scores(standard, present, crfs, int8)
     slots = np.flatnonzero(source.checks)
     gaps, own = as_gaps(slots)
     checks = np.zeros(len(gaps), np.uint8)
@@ -134,9 +138,8 @@ def _add_scores(
     graph.store("slot_gaps", gaps)
     graph.store("slot_checks", checks)
     features = int(source.terms[:, 0].max()) + 1
-    return add_token_scores(
-        graph.input("rows", [features, "items"], np.int32), features, crfs, int8
-    )
+    rows = graph.input("rows", [features, "items"], np.int32)
+    return add_token_scores(rows, present, features, crfs, int8)
 
 
 def _add_votes(graph: Graph, brills: Sequence[Brill], labels: int) -> Value:

@@ -4,6 +4,9 @@ import numpy as np
 
 from edgecombo_runtime.arrays import Array
 
+# The items on each side of a broken chunk that are decoded again at first.
+MARGIN = 2
+
 
 def best_labels(probabilities: Array, present: Array, moves: Array | None) -> Array:
     """Label indices (sequences, steps), for sequences whose last step is not `present`.
@@ -13,13 +16,36 @@ def best_labels(probabilities: Array, present: Array, moves: Array | None) -> Ar
     best: Array = probabilities.argmax(axis=2)
     if moves is None:
         return best
-    path = np.where(present, best, -1).ravel()
-    proper = moves[path[:-1], path[1:]]
-    if not (proper.all() and moves[-1, path[0]]):
-        faults = np.flatnonzero(np.append(~moves[-1, path[0]], ~proper))
-        for row in set((faults // present.shape[1]).tolist()):
-            best[row, present[row]] = best_path(probabilities[row, present[row]], moves)
+    path = np.concatenate([[-1], np.where(present, best, -1).ravel()])
+    (faults,) = (~moves[path[:-1], path[1:]]).nonzero()
+    steps_by_row: dict[int, list[int]] = {}
+    for fault in faults.tolist():
+        row, step = divmod(fault, present.shape[1])
+        steps_by_row.setdefault(row, []).append(step)
+    for row, steps in steps_by_row.items():
+        length = np.count_nonzero(present[row])
+        _mend(best[row, :length], probabilities[row, :length], moves, steps[0], steps[-1])
     return best
+
+
+def _mend(labels: Array, probabilities: Array, moves: Array, first: int, last: int) -> None:
+    """Make `labels` the best proper path. Its improper moves lead into steps `first` to `last`.
+
+    A stretch is decoded with free ends. If they come out as they were, no path can do better.
+    """
+    margin = MARGIN
+    while True:
+        start, end = max(first - 1 - margin, 0), min(last + 1 + margin, len(labels))
+        stretch_moves = moves.copy()
+        stretch_moves[-1] |= start > 0
+        stretch_moves[:, -1] |= end < len(labels)
+        path = best_path(probabilities[start:end], stretch_moves)
+        if (not start or path[0] == labels[start]) and (
+            end == len(labels) or path[-1] == labels[end - 1]
+        ):
+            labels[start:end] = path
+            return
+        margin *= 4
 
 
 def best_path(probabilities: Array, moves: Array) -> list[int]:

@@ -75,7 +75,7 @@ class _Records(dict[Token, bytes]):
         if self._columns == 1 and isinstance(token, str):
             word, further = token, b""
         elif isinstance(token, tuple) and len(token) == self._columns:
-            word, further = token[0], b"".join(map(_column_record, token[1:]))
+            word, further = token[0], _columns_record(token[1:])
         else:
             raise TypeError
         word = normalize("NFC", word)
@@ -96,8 +96,8 @@ records_for = cache(_Records)
 
 
 @lru_cache(1000)
-def _column_record(value: str) -> bytes:
-    return atom(normalize("NFC", value)).to_bytes(4, "little")
+def _columns_record(values: tuple[str, ...]) -> bytes:
+    return b"".join([atom(normalize("NFC", value)).to_bytes(4, "little") for value in values])
 
 
 def atoms_of(sentences: Sequence[Sequence[Token]], columns: int, length: int = 0) -> Array:
@@ -142,7 +142,7 @@ class Templates:
     def __init__(self, terms: Array) -> None:
         features, offsets, atoms, multipliers = terms.T
         reads, column = np.unique(np.stack([offsets + REACH, atoms]), axis=1, return_inverse=True)
-        self._shifts, self._atoms = reads
+        self._shifts, self._atoms = reads.astype(np.intp)
         self._multipliers = np.zeros((features.max() + 1, reads.shape[1]))
         self._multipliers[features, column.ravel()] = multipliers
 
@@ -150,8 +150,8 @@ class Templates:
         """uint32 (features, rows), for all rows of `atoms` but the first and last `REACH`."""
         row, cell = atoms.strides
         shape = (2 * REACH + 1, atoms.shape[1], len(atoms) - 2 * REACH)
-        windows = np.ndarray(shape, atoms.dtype, atoms, strides=(row, cell, row))
-        sums = self._multipliers @ windows[self._shifts, self._atoms].astype(np.float64)
+        windows = np.ndarray(shape, atoms.dtype, atoms, 0, (row, cell, row))
+        sums = self._multipliers.dot(windows[self._shifts, self._atoms].astype(np.float64))
         keys: Array = sums.astype(np.int64).astype(np.uint32)
         return keys
 

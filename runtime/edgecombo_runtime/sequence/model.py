@@ -20,7 +20,7 @@ from edgecombo_runtime.sequence.rules import BrillTaggers
 MAX_TOKENS = 100_000
 MAX_FRAMES = 1_000_000
 # Items in one pass. A CRF's arrays should stay in the cache; rules cost a call each, however few.
-FRAME_BLOCK, TOKEN_BLOCK, RULE_BLOCK = 768, 2000, 16_000
+FRAME_BLOCK, TOKEN_BLOCK, RULE_BLOCK = 768, 1000, 16_000
 # A longer sequence is run a window at a time, to bound the memory. A chain forgets long before the
 # end of the context that each window has on both sides.
 WINDOW, CONTEXT = 4096, 512
@@ -29,6 +29,8 @@ _EXAMPLE = (
     "The/DT 2/CD old/JJ dogs/NNS ,/, barking/VBG at/IN Anna/NNP ,/, quickly/RB crossed/VBD a/DT "
     "wide/JJ road/NN near/IN the/DT mill/NN last/JJ night/NN ./."
 )
+
+_ROWS = (list, np.ndarray)
 
 Result = TypeVar("Result")
 
@@ -161,8 +163,8 @@ class TaggerModel(Model):
             sequence = list(sequence)
         if len(sequence) > MAX_TOKENS:
             raise InputError(f"a sentence may have {MAX_TOKENS:,} tokens, not {len(sequence):,}")
-        if sequence and isinstance(sequence[0], list | np.ndarray):
-            return [tuple(t) if isinstance(t, list | np.ndarray) else t for t in sequence]
+        if sequence and isinstance(sequence[0], _ROWS):
+            return [tuple(t) if isinstance(t, _ROWS) else t for t in sequence]
         return sequence
 
 
@@ -187,8 +189,10 @@ def _presence(lengths: tuple[int, ...]) -> Array:
 
 def _checked_frames(sequence: Any, width: int) -> Array:
     try:
-        with np.errstate(over="ignore"):
-            frames = np.asarray(sequence, np.float32)
+        frames = np.asarray(sequence)
+        if frames.dtype != np.float32:
+            with np.errstate(over="ignore"):
+                frames = np.asarray(sequence, np.float32)
     except (TypeError, ValueError) as error:
         raise InputError(f"frames must be an array of numbers, (frames, {width})") from error
     if frames.shape == (0,):
