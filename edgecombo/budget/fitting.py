@@ -51,14 +51,17 @@ def widest(build: Callable[[int], Draft], widths: Sequence[int], budget: Budget)
 
 
 def choose(candidates: Sequence[Candidate], budget: Budget) -> Candidate:
-    """The most accurate that fits, with int8 given its allowance. Ties go to the smaller file."""
+    """The most accurate that fits. Ties go to the smaller file.
+
+    An int8 file has its allowance only against larger float files.
+    """
     nearest = min(candidates, key=lambda candidate: candidate.cost.load_on(budget))
     require_fit(nearest.cost, budget, f"the nearest model ({nearest.name})")
-    return max(
-        (candidate for candidate in candidates if candidate.cost.fits(budget)),
-        key=lambda candidate: (
-            round(candidate.accuracy + INT8_ALLOWANCE * candidate.int8, 9),
-            not candidate.int8,
-            -candidate.cost.size_bytes,
-        ),
-    )
+    fitting = [candidate for candidate in candidates if candidate.cost.fits(budget)]
+    fitting.sort(key=lambda candidate: (-round(candidate.accuracy, 9), candidate.cost.size_bytes))
+    best = fitting[0]
+    for other in fitting:
+        close = round(best.accuracy - other.accuracy, 9) < INT8_ALLOWANCE
+        if close and other.int8 and other.cost.size_bytes <= best.cost.size_bytes:
+            return other
+    return best

@@ -102,6 +102,12 @@ def test_int8_is_chosen_when_it_costs_under_three_tenths_of_a_point(int8_accurac
     assert choose(candidates, Budget()).int8 == int8
 
 
+def test_int8_has_no_allowance_against_a_smaller_float_file():
+    in_float = candidate(2, 0.9)
+    assert choose([candidate(3, 0.9, int8=True), in_float], Budget()) is in_float
+    assert choose([candidate(3, 0.91, int8=True), in_float], Budget()).int8
+
+
 def test_the_choice_is_within_budget_or_names_the_nearest():
     candidates = [candidate(900, 0.99), candidate(300, 0.9), candidate(200, 0.9)]
     assert choose(candidates, Budget()) is candidates[2]
