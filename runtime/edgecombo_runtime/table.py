@@ -10,7 +10,9 @@ from edgecombo_runtime.engines import Engine
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.model import Model
 
-# A row whose squares sum to less than this overflows nothing, so its answer needs no check.
+# Rows whose squares sum to less than this overflow nothing, so their answers need no check.
+# Engines give plausible answers for NaN, which fails this test too. `vdot`, unlike `dot`, does
+# not warn if the sum itself overflows.
 SAFE_SQUARES = 1e14
 MAX_FEATURE = 1e30
 
@@ -45,9 +47,16 @@ class TableModel(Model):
         labels: Array = self._classes[self._answer(X, -1).argmax(1)]
         return labels
 
+    def predict_with_proba(self, X: Any) -> tuple[Array, Array]:
+        """Both of the above, with the work done once where the label is the most probable class."""
+        probabilities = self.predict_proba(X)
+        if "choice" in self.engine.outputs:
+            return self.predict(X), probabilities
+        return self._classes[probabilities.argmax(1)], probabilities
+
     def _answer(self, X: Any, output: int) -> Array:
-        rows = X if type(X) is np.ndarray and X.dtype.kind == "f" else self._as_array(X)
-        if rows.shape != self._one_row:
+        rows = X if type(X) is np.ndarray and X.dtype.char in "fd" else self._as_array(X)
+        if not (rows.shape == self._one_row and np.vdot(rows, rows) < SAFE_SQUARES):
             return self._in_blocks(rows, output)
         try:
             bound = self._idle.pop()
@@ -55,18 +64,15 @@ class TableModel(Model):
             bound = self._bind()
         row, call, results = bound
         row[...] = rows
-        if row.dot(row) < SAFE_SQUARES:
-            call()
-            answer = results[output].copy()
-        else:
-            answer = self._in_blocks(rows, output)
+        call()
+        answer = results[output].copy()
         self._idle.append(bound)
         return answer
 
     def _bind(self) -> BoundCall:
         row = np.zeros(self._one_row, self._dtype)
         results = {name: np.zeros((1, len(self.labels)), "float32") for name in self.engine.outputs}
-        return row[0], self.engine.bind({"features": row}, results), list(results.values())
+        return row, self.engine.bind({"features": row}, results), list(results.values())
 
     def _in_blocks(self, rows: Array, output: int) -> Array:
         if rows.shape != (0,) and (rows.ndim != 2 or rows.shape[1] != self.width):
@@ -75,13 +81,12 @@ class TableModel(Model):
         answers = np.empty((len(rows), len(self.labels)), np.float32)
         for start in range(0, len(rows), self._block_rows):
             span = slice(start, start + self._block_rows)
-            with np.errstate(over="ignore"):
-                block = np.ascontiguousarray(rows[span], self._dtype)
-            # Engines give plausible answers for NaN, so it has to be looked for.
-            safe = float(np.vdot(block, block)) < SAFE_SQUARES
+            block = np.ascontiguousarray(rows[span])
+            safe = np.vdot(block, block) < SAFE_SQUARES
             if not safe:
                 self._require(np.abs(block) < MAX_FEATURE, rows, start)
-            answers[span] = self.engine.run({"features": block})[output]
+            feeds = {"features": block.astype(self._dtype, copy=False)}
+            answers[span] = self.engine.run(feeds)[output]
             if not safe:
                 self._require(np.isfinite(answers[span]), rows, start)
         return answers

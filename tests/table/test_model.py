@@ -66,6 +66,9 @@ def test_no_rows_give_no_rows(model):
         ([[None, 1]], "column 'x' is nan"),
         (np.ma.masked_equal([[1, -99]], -99), "column 'y' is nan"),
         ([[1, 1e300]], "too large"),
+        ([[1, 2], [1e300, 1]], "row 1, column 'x' is 1e.300: it is too large"),
+        (np.float32([[1, 1e35]]), "too large"),
+        (np.float16([[1, np.inf]]), "column 'y' is inf"),
         ([[1, 2, 3]], r"rows of 2 features, not \(1, 3\)"),
         ([1, 2], r"pass one row as \[row\]"),
         ([[1, 2], [3]], "rows of 2 numbers"),
@@ -74,6 +77,7 @@ def test_no_rows_give_no_rows(model):
         (pd.DataFrame({"x": [1], "z": [2]}), "lack the model's columns 'y'"),
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_bad_rows_get_a_clear_error(model, rows, message):
     with pytest.raises(InputError, match=message):
         model.predict(rows)

@@ -25,7 +25,6 @@ class Comparison:
 
     error: float
     tied_rows: int
-    agreement: float
 
 
 @dataclass(frozen=True)
@@ -49,8 +48,7 @@ class Reference:
 
     def compare(self, model: Any, tolerance: float = FLOAT_TOLERANCE) -> Comparison:
         """Rows on which the estimator's own answer rests on a tie are counted apart."""
-        rows = dense(self.rows)
-        probabilities, labels = model.predict_proba(rows), model.predict(rows)
+        labels, probabilities = model.predict_with_proba(dense(self.rows))
         differs = labels != self.labels
         errors = np.abs(probabilities - self.probabilities).max(axis=1)
         panel = panel_of(reach_core(self.estimator, self.rows[:1])[0])
@@ -67,7 +65,7 @@ class Reference:
             subset = self.rows.iloc[suspects] if hasattr(self.rows, "iloc") else self.rows[suspects]
             suspects = suspects[_rests_on_a_tie(self.estimator, subset)]
             errors[suspects] = 0
-        return Comparison(float(errors.max()), len(suspects), float(1 - differs.mean()))
+        return Comparison(float(errors.max()), len(suspects))
 
 
 def _rests_on_a_tie(estimator: Any, rows: Any) -> Array:
