@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import _safe_indexing, check_random_state, get_tags, indexable
+from sklearn.utils import _safe_indexing, check_random_state, gen_batches, get_tags, indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
@@ -25,6 +25,9 @@ from edgecombo.ensemble.split import hold_out
 from edgecombo_export.table.structure import as_float64, probabilities_of
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError
+
+# Long input is taken in blocks, each with this many of the members' probabilities.
+BLOCK_VALUES = 4_000_000
 
 
 class EnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -137,8 +140,13 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return probabilities
 
     def predict_proba(self, X: Any) -> Array:
-        probabilities = self.member_probabilities(X)
-        return self.fusion_(probabilities)
+        check_is_fitted(self)
+        rows, step = _indexable(X), max(1, BLOCK_VALUES // len(self.members_) // len(self.classes_))
+        if not rows.shape or rows.shape[0] <= step:
+            return self.fusion_(self.member_probabilities(X))
+        (rows,) = indexable(rows)
+        blocks = (_safe_indexing(rows, span) for span in gen_batches(rows.shape[0], step))
+        return np.vstack([self.fusion_(self.member_probabilities(block)) for block in blocks])
 
     def predict(self, X: Any) -> Array:
         best = self.predict_proba(X).argmax(axis=1)

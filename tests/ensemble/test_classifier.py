@@ -5,8 +5,9 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import coo_matrix
 from sklearn.compose import make_column_transformer
-from sklearn.datasets import load_wine, make_moons
+from sklearn.datasets import load_iris, load_wine, make_moons
 from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
@@ -130,3 +131,13 @@ def test_members_train_on_a_dask_cluster():
         assert remote.members_["bayes"].process_ in client.run(os.getpid).values()
     local = EnsembleClassifier(members).fit(X, y)
     np.testing.assert_array_equal(remote.predict_proba(X), local.predict_proba(X))
+
+
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame, coo_matrix])
+def test_long_input_is_answered_in_blocks_as_it_is_whole(monkeypatch, form):
+    rows, labels = load_iris(return_X_y=True)
+    members = [("logistic", LogisticRegression(max_iter=300)), ("svm", SVC())]
+    ensemble = EnsembleClassifier(members).fit(form(rows), labels)
+    whole = ensemble.predict_proba(form(rows))
+    monkeypatch.setattr(classifier, "BLOCK_VALUES", 400)
+    np.testing.assert_allclose(ensemble.predict_proba(form(rows)), whole)
