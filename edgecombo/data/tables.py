@@ -83,7 +83,7 @@ class TextTable:
                 values[rows] = cells.astype(np.float64)
             except ValueError:
                 commas[rows] = np.strings.find(cells, ",") >= 0
-                values[rows] = np.reshape([_number(cell) for cell in cells.flat], cells.shape)
+                values[rows] = np.reshape([as_number(cell) for cell in cells.flat], cells.shape)
             # Python reads 2024_01 as a number, but no table means it as one.
             values[rows][np.strings.find(cells, "_") >= 0] = np.nan
         for row, column in zip(*np.nonzero(~np.isfinite(values)), strict=True):
@@ -181,7 +181,7 @@ def _rows(path: Path, lines: Iterator[str], delimiter: str) -> Iterator[Row]:
     line = 1
     try:
         for cells in reader:
-            if any(map(str.strip, cells)):
+            if "".join(cells).strip():
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
@@ -198,27 +198,33 @@ def _header_row(head: list[Row], expected: Collection[str]) -> int:
 
 
 def _body(path: Path, rows: Iterator[Row], width: int) -> tuple[Array, Array]:
-    blocks, lines = [], []
-    while block := list(islice(rows, max(1, BLOCK_CELLS // width))):
-        for line, cells in block:
-            if any(map(str.strip, cells[width:])):
-                raise InputError(
-                    f"{path}, line {line}: {len(cells)} cells, but the header has {width}"
-                )
-            # Spreadsheets and people leave out empty cells at the end of a row.
-            cells[width:] = [""] * (width - len(cells))
+    blocks: list[Array] = []
+    lines = []
+    while True:
+        block: list[str] = []
+        for line, cells in islice(rows, max(1, BLOCK_CELLS // width)):
+            block += cells if len(cells) == width else _fitted(path, line, cells, width)
             lines.append(line)
+        if not block:
+            return np.concatenate(blocks).reshape(-1, width), np.array(lines)
         if len(lines) * width > MAX_CELLS:
             raise InputError(f"{path} has more than {MAX_CELLS:,} cells: split it, or take a part")
-        blocks.append(np.strings.strip(np.array([cells for _, cells in block], TEXT)))
-    return np.concatenate(blocks), np.array(lines)
+        blocks.append(np.strings.strip(np.array(block, TEXT)))
+
+
+def _fitted(path: Path, line: int, cells: list[str], width: int) -> list[str]:
+    """Spreadsheets and people add or leave out empty cells at the end of a row."""
+    if any(map(str.strip, cells[width:])):
+        raise InputError(f"{path}, line {line}: {len(cells)} cells, but the header has {width}")
+    return cells[:width] + [""] * (width - len(cells))
 
 
 def _folded(name: str) -> str:
     return "_".join(name.casefold().split())
 
 
-def _number(cell: str) -> float:
+def as_number(cell: str) -> float:
+    """NaN for a cell that is no number."""
     try:
         return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:

@@ -5,11 +5,14 @@ import io
 import sys
 import warnings
 from collections.abc import Iterator
+from operator import add
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from edgecombo.options import Options
-from edgecombo.report.outcome import Outcome
+from edgecombo.report.outcome import Outcome, counted
 from edgecombo.table.dataset import Layout, read_rows, read_test_table, read_training_table
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.files import write_atomically
@@ -18,7 +21,7 @@ from edgecombo_runtime.text import for_spreadsheet, for_terminal
 if TYPE_CHECKING:
     from edgecombo_export.draft import Draft
 
-BLOCK_ROWS = 10_000
+BLOCK_CELLS = 1_000_000
 
 
 # scikit-learn takes a second to import, so only the commands that train import it.
@@ -45,7 +48,8 @@ def evaluate(model: Any, data: Path, options: Options) -> Outcome:
     from edgecombo.table.scoring import add_scores
 
     table = read_test_table(data, Layout.of(model), options)
-    outcome = Outcome(f"{len(table):,} rows of {data}", {"kind": "table"}, notes=list(table.notes))
+    title = f"{counted(len(table), 'row')} of {data}"
+    outcome = Outcome(title, {"kind": "table"}, notes=list(table.notes))
     outcome.member_weights = {each["name"]: each["weight"] for each in model.metadata["members"]}
     add_scores(outcome, model, table)
     return outcome
@@ -58,9 +62,9 @@ def run(model: Any, table: Path, output: Path | None, probabilities: bool) -> No
         print(for_terminal(note), file=sys.stderr)
     blocks = _answers(model, rows, probabilities, to_terminal=not output and sys.stdout.isatty())
     if output:
-        write_atomically(output, "".join(blocks).encode())
+        write_atomically(output, map(str.encode, blocks))
     else:
-        sys.stdout.writelines(blocks)
+        sys.stdout.buffer.writelines(map(str.encode, blocks))
 
 
 def _answers(model: Any, rows: Array, probabilities: bool, to_terminal: bool) -> Iterator[str]:
@@ -71,17 +75,18 @@ def _answers(model: Any, rows: Array, probabilities: bool, to_terminal: bool) ->
         return text.getvalue().removesuffix("\r\n")
 
     cells = {label: cell(label) for label in model.labels}
-    header = [
-        cell(Layout.of(model).label),
-        *(cells.values() if probabilities else ()),
-    ]
+    header = [cell(Layout.of(model).label), *(cells.values() if probabilities else ())]
     yield ",".join(header) + "\n"
-    numbers = ",%.4f" * len(cells) + "\n"
-    for start in range(0, len(rows), BLOCK_ROWS):
-        block = rows[start : start + BLOCK_ROWS]
-        labels = [cells[label] for label in model.predict(block).tolist()]
-        if probabilities:
-            chances = model.predict_proba(block).tolist()
-            yield "".join(a + numbers % tuple(b) for a, b in zip(labels, chances, strict=True))
-        else:
-            yield "\n".join(labels) + "\n"
+    step = BLOCK_CELLS // len(cells)
+    for start in range(0, len(rows), step):
+        labels, chances = model.predict_with_proba(rows[start : start + step])
+        lines = [cells[label] for label in labels.tolist()]
+        yield "\n".join(map(add, lines, _as_text(chances)) if probabilities else lines) + "\n"
+
+
+def _as_text(chances: Array) -> list[str]:
+    """Such as ",0.2500,0.7500" for each row. Looking numbers up is far faster than formatting."""
+    texts = np.array([f",{step / 10_000:.4f}" for step in range(10_001)])
+    cells = texts.take(np.rint(chances * np.float64(10_000)).astype(np.intp), mode="clip")
+    lines: list[str] = cells.view(f"U{len(texts[0]) * chances.shape[1]}")[:, 0].tolist()
+    return lines

@@ -109,7 +109,7 @@ class Planner:
     def _networks(
         self, requests: list[Request], width: int, probes: list[Member], effort: float = 1
     ) -> list[Any]:
-        scores = np.array([self.trial.brier([probe]) for probe in probes])
+        scores = np.array([self.trial.brier(probe) for probe in probes])
         # Longer training needs more restraint than a probe, so a near tie goes to the stronger.
         noise, decay = RESTRAINTS[np.flatnonzero(scores <= 1.05 * scores.min())[-1]]
         return [
@@ -123,7 +123,7 @@ class Planner:
         ]
 
     def _helpful_others(self, probes: list[Member], networks: list[Request]) -> dict[str, Member]:
-        best, second, *_ = sorted(probes, key=lambda probe: self.trial.brier([probe]))
+        best, second, *_ = sorted(probes, key=self.trial.brier)
         tried = {kind: self._best_of(kind, self._workshop) for kind in self._affordable_kinds()}
         losses = {kind: self.trial.losses([best, member]) for kind, member in tried.items()}
         of_networks = self.trial.losses([best, second])
@@ -157,7 +157,7 @@ class Planner:
 
     def _best_of(self, kind: str, workshop: Workshop) -> Member:
         members = self.trial.train(f"Training {kind}", KINDS[kind](workshop))
-        return min(members, key=lambda member: self.trial.brier([member]))
+        return min(members, key=self.trial.brier)
 
     def _width(self, networks: list[Request], others: list[Member], capped: bool = True) -> int:
         """The widest networks that fit beside `others`. It fails if not even the narrowest do."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from edgecombo.data.tables import as_number
 from edgecombo.report.errorrate import ErrorRate
 from edgecombo.report.outcome import Confusion, Outcome, Table
 from edgecombo.table.dataset import Dataset
@@ -18,7 +19,7 @@ def as_model_labels(typed: Array, labels: Sequence[Any]) -> Array:
     spellings = {str(label).casefold(): str(label) for label in labels}
     values = {float(label): str(label) for label in labels if abs(label) < 2**53}
     cells, places = np.unique(typed, return_inverse=True)
-    known = [spellings.get(c.casefold()) or values.get(_number(c), c) for c in cells.tolist()]
+    known = [spellings.get(c.casefold()) or values.get(as_number(c), c) for c in cells.tolist()]
     return np.array(known)[places]
 
 
@@ -74,10 +75,3 @@ def _by_label(confusion: Confusion) -> Table:
         for label, right, said, true in zip(*columns, strict=True)
     ]
     return Table("By label", ["label", "count", "precision", "recall"], rows)
-
-
-def _number(cell: str) -> float:
-    try:
-        return float(cell)
-    except ValueError:
-        return np.nan

@@ -8,7 +8,7 @@ import numpy as np
 from edgecombo.budget.fitting import INT8_ALLOWANCE
 from edgecombo.budget.tradeoff import add_tradeoff
 from edgecombo.report.errorrate import ErrorRate
-from edgecombo.report.outcome import Outcome, Table
+from edgecombo.report.outcome import Outcome, Table, counted
 from edgecombo.table.scoring import confusion_of
 from edgecombo.table.training import Entry, Selection
 from edgecombo.table.trial import Trial
@@ -18,7 +18,8 @@ from edgecombo_export.table.structure import unwrap
 def summarise(path: Path, trial: Trial, selection: Selection) -> Outcome:
     data, chosen = trial.data, selection.chosen
     counts = {"rows": len(data), "features": len(data.columns), "classes": len(trial.classes)}
-    title = ", ".join(f"{count:,} {what}" for what, count in counts.items())
+    features = counted(len(data.columns), "feature")
+    title = f"{len(data):,} rows, {features}, {len(trial.classes):,} classes"
     outcome = Outcome(f"{path}: {title}", {"kind": "table", **counts}, notes=list(data.notes))
     _add_members(outcome, trial, chosen)
     if dropped := [name for name in selection.members if name not in chosen.first.members_]:

@@ -14,13 +14,14 @@ from edgecombo.table.members import Request, parse_members
 from edgecombo.table.planning import Planner
 from edgecombo.table.trial import Member, Trial, clearly_worse
 from edgecombo_export.draft import Draft
-from edgecombo_export.table.draft import MIN_INT8_AGREEMENT
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import BudgetError
 
 COMMITTEE_ROUNDS = 7
 # As a share of an equal weight.
 IDLE_WEIGHT = 0.5
+# How often int8 must give float's label on held-out rows: well above what a written file needs.
+FAITHFUL = 0.95
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Entry:
     """A file that could be written, with the held-out scores of its first-trained members.
 
     `said` is its label for each of those rows, and `agreement` how often that is float's too.
+    `int8_loss` is the accuracy that it has less than float.
     """
 
     candidate: Candidate
@@ -35,6 +37,7 @@ class Entry:
     first: Any
     said: Array
     agreement: float
+    int8_loss: float
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ def select_model(trial: Trial) -> Selection:
         return _select(Planner(trial, options.precision, combiner), [options.precision])
     in_int8 = _select(Planner(trial, "int8", combiner), ["int8", "float32"])
     chosen = in_int8.chosen
-    if not chosen.candidate.int8 or _int8_loss(trial, chosen) < INT8_ALLOWANCE:
+    if chosen.agreement >= FAITHFUL and chosen.int8_loss < INT8_ALLOWANCE:
         return in_int8
     try:
         in_float = _select(Planner(trial, "float32", combiner), ["float32"])
@@ -99,8 +102,9 @@ def _select(planner: Planner, precisions: list[str]) -> Selection:
 
 
 def _best(trial: Trial, entries: list[Entry]) -> Entry:
-    faithful = [entry for entry in entries if entry.agreement >= MIN_INT8_AGREEMENT] or entries
-    best = choose([entry.candidate for entry in faithful], trial.options.budget)
+    budget = trial.options.budget
+    usable = [e for e in entries if e.agreement >= FAITHFUL and e.candidate.cost.fits(budget)]
+    best = choose([entry.candidate for entry in usable or entries], budget)
     return next(entry for entry in entries if entry.candidate is best)
 
 
@@ -126,29 +130,24 @@ def _shrinking(
 ) -> Iterator[dict[str, Member]]:
     """Ever fewer members, each time without the one that is missed least."""
     while len(members) > 1:
-        choices = [{n: m for n, m in members.items() if n != left_out} for left_out in members]
-        members = min(choices, key=lambda some: trial.brier(list(some.values()), combiner))
+        left_out = list(members)[trial.least_missed(list(members.values()), combiner)]
+        members = {name: member for name, member in members.items() if name != left_out}
         yield members
 
 
 def _entry(trial: Trial, first: Any, final: Any, precision: str) -> Entry:
     rows = trial.held_out.rows
-    probabilities = trial.draft(first, precision, sketch=True).load().predict_proba(rows)
-    agreement = 1.0
+    probabilities = in_float = trial.draft(first, "float32", sketch=True).load().predict_proba(rows)
     if precision == "int8":
-        in_float = trial.draft(first, "float32", sketch=True).load().predict_proba(rows)
-        agreement = float(np.mean(probabilities.argmax(axis=1) == in_float.argmax(axis=1)))
+        probabilities = trial.draft(first, precision).load().predict_proba(rows)
     draft = trial.draft(final, precision)
     cost = price(draft, trial.options.budget)
     precision = draft.metadata["precision"]
     name = f"{describe_members(final)}, {precision}"
     candidate = Candidate(name, cost, trial.accuracy(probabilities), precision == "int8")
-    return Entry(candidate, draft, first, trial.classes[probabilities.argmax(axis=1)], agreement)
-
-
-def _int8_loss(trial: Trial, entry: Entry) -> float:
-    in_float = trial.accuracy(entry.first.predict_proba(trial.held_out.rows))
-    return in_float - entry.candidate.accuracy
+    said, loss = probabilities.argmax(axis=1), trial.accuracy(in_float) - candidate.accuracy
+    agreement = float(np.mean(said == in_float.argmax(axis=1)))
+    return Entry(candidate, draft, first, trial.classes[said], agreement, loss)
 
 
 def describe_members(ensemble: Any) -> str:

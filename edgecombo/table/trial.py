@@ -13,8 +13,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
-from edgecombo.ensemble.calibration import fit_temperature
+from edgecombo.ensemble.calibration import fit_temperature, temper
 from edgecombo.ensemble.classifier import EnsembleClassifier
+from edgecombo.ensemble.evidence import Evidence
 from edgecombo.ensemble.fusion import Fusion, fit_fusion
 from edgecombo.ensemble.network import AnnealedMLP
 from edgecombo.ensemble.split import hold_out
@@ -83,17 +84,22 @@ class Trial:
             seed=self.options.seed,
         )
 
-    def fused(self, members: Sequence[Member], combiner: str) -> Array:
-        return self.fuse(members, combiner)([member.probabilities for member in members])
-
     def losses(self, members: Sequence[Member], combiner: str = "average") -> Array:
         """Each row's squared error, which tells models apart on fewer rows than accuracy does."""
-        errors = self.fused(members, combiner)
+        errors = self.fuse(members, combiner)([member.probabilities for member in members])
         errors[np.arange(len(errors)), self.truth] -= 1
         return np.asarray(np.square(errors).sum(axis=1))
 
-    def brier(self, members: Sequence[Member], combiner: str = "average") -> float:
-        return float(self.losses(members, combiner).mean())
+    def brier(self, member: Member) -> float:
+        return float(self.losses([member]).mean())
+
+    def least_missed(self, members: Sequence[Member], combiner: str) -> int:
+        """The place of the member without which the others' weighted sum errs least."""
+        calibrated = np.stack([temper(each.probabilities, each.temperature) for each in members])
+        products = Evidence(calibrated, self.truth).residual_products
+        rests = self.fuse(members, combiner).weights * (1 - np.eye(len(members)))
+        rests /= rests.sum(axis=1, keepdims=True)
+        return int(((rests @ products) * rests).sum(axis=1).argmin())
 
     def accuracy(self, probabilities: Array) -> float:
         return float(np.mean(probabilities.argmax(axis=1) == self.truth))

@@ -1,6 +1,8 @@
 import csv
+import io
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -76,6 +78,25 @@ def test_run_matches_columns_by_name_and_writes_no_formula(command):
     np.testing.assert_allclose(written.iloc[:, 1:], model.predict_proba(test), atol=6e-5)
     printed = csv.reader(command("run", "model.onnx", "test.csv").splitlines())
     assert [row[0] for row in printed][1:] == written.label.tolist()
+
+
+def test_run_writes_utf_8_whatever_the_locale(command, monkeypatch):
+    export(GaussianNB().fit([[0], [1], [8], [9]], list("ééőő")), "accents.onnx", sample=[[0], [9]])
+    Path("x.csv").write_text("x,label\n9,\n0,\n")
+    monkeypatch.setattr("sys.stdout", out := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    command("run", "accents.onnx", "x.csv", "--probabilities")
+    assert out.buffer.getvalue().decode() == "label,é,ő\nő,0.0000,1.0000\né,1.0000,0.0000\n"
+
+
+def test_members_are_trained_for_float_where_int8_gives_other_labels(command, monkeypatch):
+    monkeypatch.setattr("edgecombo.table.training.FAITHFUL", 1)
+    # Labels that are noise leave many rows close to a tie.
+    random = np.random.default_rng(0)
+    noise = pd.DataFrame(random.normal(size=(1500, 30))).add_prefix("x")
+    noise.assign(label=random.integers(20, size=1500)).to_csv("noise.csv", index=False)
+    figures = command("export", "noise.csv", "-o", "n.onnx", "--members", "mlp", *SMALL, "--json")
+    assert figures["precision"] == "float32"
+    assert figures["size_bytes"] <= 12_000
 
 
 def test_labels_that_the_model_never_saw_count_as_errors(command):
