@@ -23,28 +23,30 @@ MAX_LINE_CHARACTERS = 10_000_000
 DELIMITERS = [",", ";", "\t", "|"]
 # The delimiter and the header are looked for in this many rows.
 HEAD_ROWS = 30
-BLOCK_CELLS = 100_000
+# A row is kept as one string, with a character between cells that no text file holds.
+GAP = "\0"
 
-TEXT = np.dtypes.StringDType()
 Row = tuple[int, list[str]]
 
 
 @dataclass(frozen=True)
 class TextTable:
-    """`cells` (rows, columns) are as typed, less surrounding spaces. `lines` is each row's line.
+    """Cells are as typed, less surrounding spaces. `lines` is each row's line.
 
-    Columns are found by name, whatever its case and spaces. `notes` say what was passed over.
+    Columns are found by name, whatever its case and spaces. `fields` is where each of `columns`
+    stands in a row, which may have unnamed ones too. `notes` say what was passed over.
     """
 
     path: Path
     columns: list[str]
-    cells: Array
-    lines: Array
+    fields: list[int]
+    rows: list[str]
+    lines: list[int]
     delimiter: str
     notes: list[str]
 
     def __len__(self) -> int:
-        return len(self.cells)
+        return len(self.rows)
 
     def __contains__(self, name: str) -> bool:
         return _folded(name) in self._places
@@ -65,35 +67,27 @@ class TextTable:
         return [name for place, name in enumerate(self.columns) if place not in taken]
 
     def text(self, name: str, *, allow_empty: bool = False) -> list[str]:
-        cells: list[str] = self.cells[:, self.index(name)].tolist()
+        cells = _column(self.rows, self.fields[self.index(name)])
         if not allow_empty and "" in cells:
             raise self.error(cells.index(""), f"the column {name!r} is empty")
         return cells
 
     def numbers(self, names: Sequence[str], *, empty: float | None = None) -> Array:
         """(rows, names) as float64. An empty cell is an error, unless `empty` stands in for it."""
-        places = [self.index(name) for name in names]
-        values = np.empty((len(self), len(places)))
-        commas = np.zeros(values.shape, bool)
-        step = max(1, BLOCK_CELLS // max(len(places), 1))
-        for start in range(0, len(self), step):
-            rows = slice(start, start + step)
-            cells = self.cells[rows, places]
-            try:
-                values[rows] = cells.astype(np.float64)
-            except ValueError:
-                commas[rows] = np.strings.find(cells, ",") >= 0
-                values[rows] = np.reshape([as_number(cell) for cell in cells.flat], cells.shape)
-            # Python reads 2024_01 as a number, but no table means it as one.
-            values[rows][np.strings.find(cells, "_") >= 0] = np.nan
+        fields = [self.fields[self.index(name)] for name in names]
+        try:
+            pointed = (row.replace(",", ".") for row in self.rows)
+            values = np.loadtxt(pointed, comments=None, delimiter=GAP, usecols=fields)
+        except ValueError:
+            values = np.fromiter((as_number(cell) for _, cell in self._cells(fields)), np.float64)
+        values = values.reshape(len(self), len(names))
         for row, column in zip(*np.nonzero(~np.isfinite(values)), strict=True):
-            cell = self.cells[row, places[column]]
+            cell = self.rows[row].split(GAP)[fields[column]].strip()
             if cell or empty is None:
                 found = f"holds {cell[:40]!r}, not a number" if cell else "is empty"
                 raise self.error(row, f"the column {names[column]!r} {found}")
             values[row, column] = empty
-        if commas.any():
-            self._check_decimal_commas(places, commas)
+        self._check_decimal_commas(fields)
         return values
 
     def error(self, row: int, cause: str) -> InputError:
@@ -106,22 +100,28 @@ class TextTable:
             places.setdefault(_folded(name), []).append(place)
         return places
 
-    def _check_decimal_commas(self, places: list[int], commas: Array) -> None:
+    def _cells(self, fields: list[int], holding: str = "") -> Iterator[tuple[int, str]]:
+        """Each cell with its row, or only those `holding` a character."""
+        for row, text in enumerate(self.rows):
+            if holding in text:
+                cells = text.split(GAP)
+                yield from ((row, cells[at].strip()) for at in fields if holding in cells[at])
+
+    def _check_decimal_commas(self, fields: list[int]) -> None:
         """Refuse commas that may as well be marking thousands."""
-        cells = self.cells[:, places]
-        marked, first = cells[commas], np.nonzero(commas)[0][0]
-        points = np.strings.find(cells, ".") >= 0
-        if points.any():
+        row, marked = next(self._cells(fields, ","), (0, ""))
+        if not marked:
+            return
+        if point := next(self._cells(fields, "."), None):
             raise self.error(
-                first,
-                f"{marked[0]!r} has a comma, but {cells[points][0]!r} on line "
-                f"{self.lines[np.nonzero(points)[0][0]]} has a point: use one decimal mark, "
-                "and none for thousands",
+                row,
+                f"{marked!r} has a comma, but {point[1]!r} on line {self.lines[point[0]]} has a "
+                "point: use one decimal mark, and none for thousands",
             )
-        if self.delimiter != ";" and all(map(_may_be_thousands, marked)):
+        if self.delimiter != ";" and all(_may_be_thousands(c) for _, c in self._cells(fields, ",")):
             raise self.error(
-                first,
-                f"the comma in {marked[0]!r} may mark decimals or thousands: "
+                row,
+                f"the comma in {marked!r} may mark decimals or thousands: "
                 "save the table with decimal points and no thousands marks",
             )
 
@@ -157,17 +157,16 @@ def _parse(
         raise InputError(f"{path} has no rows: a table is a header line and then a line a row")
     header = [name.strip() for name in head[start][1]]
     notes = [f"{path}, line {line}: passed over, above the header" for line, _ in head[:start]]
-    cells, numbers = _body(path, islice(chain(head[start + 1 :], rows), max_rows), len(header))
+    body, numbers = _body(path, islice(chain(head[start + 1 :], rows), max_rows), len(header))
     named = [place for place, name in enumerate(header) if name and name != "Unnamed: 0"]
     for place in sorted(set(range(len(header))) - set(named)):
-        if (cells[:, place] == "").all():
+        if not any(_column(body, place)):
             continue
         if named and place > named[0]:
             raise InputError(f"{path}, line {head[start][0]}: column {place + 1} has no name")
         notes.append(f"{path}: column {place + 1} has no name, and is taken for a row index")
-    if len(named) < len(header):
-        cells = cells[:, named]
-    return TextTable(path, [header[place] for place in named], cells, numbers, delimiter, notes)
+    columns = [header[place] for place in named]
+    return TextTable(path, columns, named, body, numbers, delimiter, notes)
 
 
 def _sample(lines: list[str]) -> str:
@@ -197,19 +196,14 @@ def _header_row(head: list[Row], expected: Collection[str]) -> int:
     return next((i for i in wide if names.intersection(map(_folded, head[i][1]))), wide[0])
 
 
-def _body(path: Path, rows: Iterator[Row], width: int) -> tuple[Array, Array]:
-    blocks: list[Array] = []
-    lines = []
-    while True:
-        block: list[str] = []
-        for line, cells in islice(rows, max(1, BLOCK_CELLS // width)):
-            block += cells if len(cells) == width else _fitted(path, line, cells, width)
-            lines.append(line)
-        if not block:
-            return np.concatenate(blocks).reshape(-1, width), np.array(lines)
-        if len(lines) * width > MAX_CELLS:
-            raise InputError(f"{path} has more than {MAX_CELLS:,} cells: split it, or take a part")
-        blocks.append(np.strings.strip(np.array(block, TEXT)))
+def _body(path: Path, rows: Iterator[Row], width: int) -> tuple[list[str], list[int]]:
+    body, lines = [], []
+    for line, cells in islice(rows, MAX_CELLS // width):
+        body.append(GAP.join(cells if len(cells) == width else _fitted(path, line, cells, width)))
+        lines.append(line)
+    if next(rows, None):
+        raise InputError(f"{path} has more than {MAX_CELLS:,} cells: split it, or take a part")
+    return body, lines
 
 
 def _fitted(path: Path, line: int, cells: list[str], width: int) -> list[str]:
@@ -219,12 +213,22 @@ def _fitted(path: Path, line: int, cells: list[str], width: int) -> list[str]:
     return cells[:width] + [""] * (width - len(cells))
 
 
+def _column(rows: list[str], field: int) -> list[str]:
+    """Split from the nearer end, since a wide table has its labels first or last."""
+    after = rows[0].count(GAP) - field
+    if field <= after:
+        return [row.split(GAP, field + 1)[field].strip() for row in rows]
+    return [row.rsplit(GAP, after + 1)[1].strip() for row in rows]
+
+
 def _folded(name: str) -> str:
     return "_".join(name.casefold().split())
 
 
 def as_number(cell: str) -> float:
-    """NaN for a cell that is no number."""
+    """NaN for a cell that is no number. Python reads 2024_01 as one, but no table means it so."""
+    if "_" in cell:
+        return np.nan
     try:
         return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:

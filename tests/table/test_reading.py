@@ -99,3 +99,15 @@ def test_what_a_csv_writer_wrote_comes_back(tmp_path, seed):
     table = read_table(tmp_path / "t.csv")
     np.testing.assert_array_equal(table.numbers(names), values)
     assert table.text("label") == labels
+
+
+@pytest.mark.parametrize("label", ["\nx", "x\n", "x\r\ny", "x,y", "#"])
+@pytest.mark.parametrize("first", [True, False])
+def test_no_label_disturbs_the_numbers_beside_it(read, label, first):
+    rows = [["width", "leaf size", "label"], ["1.5", "2", f'"{label}"'], ["3", "4", "z"]]
+    text = "\n".join(",".join(row[::-1] if first else row) for row in rows)
+    assert read(text)[:2] == ([[1.5, 2], [3, 4]], [label.strip(), "z"])
+
+
+def test_a_typeset_minus_sign_is_a_minus(read):
+    assert read(CLEAN.replace("-", "\N{MINUS SIGN}"))[:2] == read(CLEAN)[:2]
