@@ -13,6 +13,13 @@ def read_part(name, part):
     return table.numbers(table.others("label")), np.array(table.text("label"))
 
 
+def made_up(classes, features, count):
+    """Rows around a random centre for each class, and their labels."""
+    random, labels = np.random.default_rng(0), np.arange(count) % classes
+    centres = random.normal(size=(classes, features))
+    return centres[labels] + random.normal(size=(count, features)), labels
+
+
 def print_table(title, columns, rows):
     """In Markdown, as the results page has it."""
     print(f"\n{title}\n")

@@ -21,7 +21,7 @@ from edgecombo_export.graph import Graph
 from edgecombo_export.table.draft import draft_table
 from speech_estimators import _converted, _quantised
 from speech_peers import Session
-from table_data import print_table, read_part
+from table_data import made_up, print_table, read_part
 from timing import Ratio, interleave
 
 COLUMNS = ["model", "call", "ours, us a row", "floor", "against skl2onnx", "and its int8 form"]
@@ -110,13 +110,9 @@ def on_letter():
 
 
 def on_other_shapes():
-    random = np.random.default_rng(0)
     shapes = [(2, 8, 5), (200, 8, 5), (2, 1000, 5), (200, 1000, 5), (10, 64, 1), (10, 64, 20)]
     for classes, features, members in shapes:
-        labels = np.arange(2000) % classes
-        rows = random.normal(size=(classes, features))[labels] + random.normal(
-            size=(2000, features)
-        )
+        rows, labels = made_up(classes, features, 2000)
         name = f"{classes} classes, {features} features, {members} x MLP of 64"
         train = rows[:1000], labels[:1000]
         yield from measure(name, networks(members, (64,), 3), train, rows[1000:], int8=True)
