@@ -10,6 +10,7 @@ from itertools import chain, islice
 from pathlib import Path
 from statistics import mode
 from typing import TextIO
+from unicodedata import normalize
 
 import numpy as np
 from clevercsv import Detector
@@ -222,7 +223,7 @@ def _column(rows: list[str], field: int) -> list[str]:
 
 
 def _folded(name: str) -> str:
-    return "_".join(name.casefold().split())
+    return "_".join(normalize("NFC", name).casefold().split())
 
 
 def as_number(cell: str) -> float:

@@ -12,7 +12,7 @@ from edgecombo.report.errorrate import ErrorRate
 from edgecombo.report.outcome import Outcome, SizePoint, Table
 from edgecombo.table.dataset import Layout, read_test_table, read_training_table
 from edgecombo.table.planning import Planner
-from edgecombo.table.scoring import unseen_label_notes
+from edgecombo.table.scoring import as_model_labels, unseen_label_notes
 from edgecombo.table.training import train_committee, train_members
 from edgecombo.table.trial import Trial
 from edgecombo_runtime.errors import BudgetError, InputError
@@ -25,16 +25,17 @@ def compare(data: Path, test: Path, options: Options) -> Outcome:
     trial = Trial(read_training_table(data, options), options)
     layout = Layout(trial.data.columns, len(trial.data.columns), trial.data.label)
     tested = read_test_table(test, layout, Options())
+    truth = as_model_labels(tested.labels, trial.classes.tolist())
     precision = "float32" if options.precision == "float32" else "int8"
     outcome = Outcome(
         f"Trained on {len(trial.data):,} rows of {data}, tested on {len(tested):,} of {test}",
-        notes=trial.data.notes + tested.notes + unseen_label_notes(tested.labels, trial.classes),
+        notes=trial.data.notes + tested.notes + unseen_label_notes(truth, trial.classes),
     )
 
     def score(estimator: Any) -> tuple[Any, int]:
         draft = trial.draft(estimator, precision)
         size_bytes = price(draft, options.budget).size_bytes
-        return draft.load().predict(tested.rows) != tested.labels, size_bytes
+        return draft.load().predict(tested.rows) != truth, size_bytes
 
     members = train_members(Planner(trial, precision, "ahp"))
     results = {name: score(member.final) for name, member in members.items()}

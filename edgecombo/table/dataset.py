@@ -1,8 +1,10 @@
 """Which of a table's columns are features, labels and groups."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -102,6 +104,14 @@ def read_rows(path: Path, layout: Layout) -> tuple[Array, list[str]]:
     return _features(table, columns), table.notes
 
 
+def spelled_alike(labels: Sequence[str], known: Sequence[str] = ()) -> Array:
+    """An accent may be stored in its letter or after it. The spelling met first stands for both."""
+    first: dict[str, str] = {}
+    spellings = dict.fromkeys([*known, *labels])
+    chosen = {label: first.setdefault(normalize("NFC", label), label) for label in spellings}
+    return np.array([chosen[label] for label in labels])
+
+
 def _model_columns(table: TextTable, layout: Layout, *others: str | None) -> list[str]:
     if layout.columns:
         return layout.columns
@@ -121,7 +131,7 @@ def _labels(table: TextTable, label: str) -> Array:
         table.index(label)
     except InputError as error:
         raise InputError(f"{error}; name the column of labels with --label") from error
-    return np.array(table.text(label))
+    return spelled_alike(table.text(label))
 
 
 def _features(table: TextTable, columns: list[str], advice: str = "") -> Array:

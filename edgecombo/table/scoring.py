@@ -8,14 +8,14 @@ import numpy as np
 from edgecombo.data.tables import as_number
 from edgecombo.report.errorrate import ErrorRate
 from edgecombo.report.outcome import Confusion, Outcome, Table
-from edgecombo.table.dataset import Dataset
+from edgecombo.table.dataset import Dataset, spelled_alike
 from edgecombo_runtime.arrays import Array
 
 
 def as_model_labels(typed: Array, labels: Sequence[Any]) -> Array:
     """Cells spelled as `str` spells the model's labels: 1 is 1.0 to a model of numbers."""
     if isinstance(labels[0], str):
-        return typed
+        return spelled_alike(typed.tolist(), labels)
     spellings = {str(label).casefold(): str(label) for label in labels}
     values = {float(label): str(label) for label in labels if abs(label) < 2**53}
     cells, places = np.unique(typed, return_inverse=True)

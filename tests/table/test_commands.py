@@ -185,6 +185,15 @@ def test_a_table_that_cannot_train_a_model_gets_a_message(command, folder, text,
     assert message in command("export", "odd.csv", "-o", "no.onnx", status=2)
 
 
+def test_an_accent_is_the_same_however_it_is_stored(command):
+    joined, apart = "\u00e9", "e\u0301"
+    Path("1.csv").write_text(f"{joined},label\n1,{apart}\n2,{joined}\n8,y\n9,y\n", "utf-8")
+    Path("2.csv").write_text(f"{apart},label\n1,{joined}\n9,y\n", "utf-8")
+    command("export", "1.csv", "-o", "accent.onnx", "--members", "bayes")
+    assert load("accent.onnx").labels == [apart, "y"]
+    assert command("evaluate", "accent.onnx", "2.csv", "--json")["accuracy"] == 1
+
+
 def test_classes_of_two_examples_and_a_constant_column(command, folder):
     (folder / "tiny.csv").write_text("a,b,label\n1,5,x\n2,5,x\n8,5,y\n9,5,y\n")
     command("export", "tiny.csv", "-o", "tiny.onnx", *SMALL)
