@@ -64,13 +64,13 @@ def align_frames(choices: Array, phones: list[int]) -> list[tuple[int, int]]:
     shortest = int(np.clip(SHORTEST_SHARE * mean_frames, SHORTEST_FRAMES, LONGEST_SHORTEST_FRAMES))
     trellis = Trellis(first, enter, shortest)
     scores = as_scores(choices)
-    leaving = np.rint(CHANGE_NATS * STEPS_PER_NAT * _change_after(choices))
+    changes = np.rint(CHANGE_NATS * STEPS_PER_NAT * _change_after(choices))[:, None]
     starts = np.empty((len(choices), len(columns)), np.uint16)
     ends_in_pause = np.empty((len(choices), len(phones)), bool)
     step = max(BLOCK_CELLS // len(columns), 4 * shortest)
     for at in range(0, len(choices), step):
         block = slice(at, at + step)
-        totals, starts[block] = trellis.advance(scores[block, columns], leaving[block])
+        totals, starts[block] = trellis.advance(scores[block, columns], changes[block])
         ends_in_pause[block] = totals[:, 2::2] > totals[:, 1::2]
 
     spans, end = [], len(choices)

@@ -9,7 +9,7 @@ import numpy as np
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.speech.model import SpeechModel
 from edgecombo_runtime.speech.practice import score_frames
-from edgecombo_runtime.speech.segments import FRAMES_PER_S, Segment, SegmentDecoder, joined, sliced
+from edgecombo_runtime.speech.segments import FRAMES_PER_S, Segment, SegmentDecoder, sliced
 from edgecombo_runtime.speech.sounds import Sounds
 from edgecombo_runtime.speech.stream import Frames
 
@@ -57,7 +57,7 @@ class Listener:
         return events + list(map(_segment, self._decoder.flush())) + self._end_attempt()
 
     def _updates(self, new: Frames, least_frames: int) -> list[Event]:
-        waiting = joined([self._frames, new])
+        waiting = Frames.joined([self._frames, new])
         events = []
         while len(waiting.activity) >= least_frames:
             frames = sliced(waiting, 0, UPDATE_FRAMES)
@@ -97,7 +97,7 @@ class Listener:
     def _end_attempt(self) -> list[Event]:
         if not self._attempt or self._target is None:
             return []
-        frames = joined(self._attempt)
+        frames = Frames.joined(self._attempt)
         self._attempt.clear()
         scored = score_frames(self._sounds, frames, self._target)
         event = {"event": "attempt", "time_s": self._frame / FRAMES_PER_S}

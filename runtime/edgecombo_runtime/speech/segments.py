@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -21,6 +22,8 @@ SHORTEST_FRAMES = 3
 # and held vowels, which would otherwise break into pieces, the most. A pause costs the least.
 LEAST_NATS, MOST_NATS = 3, 20
 NATS_PER_SQUARE_FRAME = 1 / 30
+# A stream searches once this many frames may have settled a segment, or so many have piled up.
+DOUBTFUL_FRAMES, WAITING_FRAMES = 4, 100
 
 
 class Segment(NamedTuple):
@@ -40,6 +43,8 @@ class SegmentDecoder:
         self.sounds = Sounds(model, prior_power=0) if only is None else Sounds(model, only)
         nats = NATS_PER_SQUARE_FRAME * model.metadata["segment_hops"] ** 2
         self._cost = round(min(max(nats, LEAST_NATS), MOST_NATS) * STEPS_PER_NAT)
+        self._entering = np.full(len(self.sounds.labels) + 1, -self._cost, float)
+        self._entering[-1] = -LEAST_NATS * STEPS_PER_NAT
         self._origin = 0
         self._begin()
 
@@ -58,19 +63,27 @@ class SegmentDecoder:
         self._begin()
         return rest
 
+    def goes_on(self, frame: Frames) -> bool:
+        """Whether the one open segment is likely in this next frame, so that none will settle."""
+        if self._open_unit is None:
+            return False
+        activity: float = frame.activity.item()
+        if self._open_unit == len(self.sounds.labels):
+            return activity < 0.5
+        chance: float = frame.probabilities.item(self.sounds.columns[self._open_unit])
+        return activity * chance > 0.5
+
     def _begin(self) -> None:
-        costs = np.array(
-            [self._cost] * len(self.sounds.labels) + [LEAST_NATS * STEPS_PER_NAT], float
-        )
-        self._trellis = Trellis(
-            -costs, lambda totals: np.maximum.reduce(totals, 1)[:, None] - costs, SHORTEST_FRAMES
-        )
+        best_of_all = partial(np.maximum.reduce, axis=1, keepdims=True)
+        self._trellis = Trellis(self._entering, best_of_all, SHORTEST_FRAMES)
+        # The unit of the best path, if that has no boundary after the settled one.
+        self._open_unit: int | None = None
         # For a boundary at each frame: the start and unit of the segment before it, and the score.
         self._boundaries = {0: (0, 0, 0.0)}
         self._settled = 0
 
     def _advance(self, scores: Array) -> list[Segment]:
-        totals, starts = self._trellis.advance(scores)
+        totals, starts = self._trellis.advance(scores, self._entering)
         now, boundaries = self._trellis.frames, self._boundaries
         # Of equally good paths, the last unit wins, which is silence.
         units = totals.shape[1] - 1 - totals[:, ::-1].argmax(axis=1)
@@ -90,6 +103,8 @@ class SegmentDecoder:
             heads.add(boundaries[latest][0])
         meeting = heads.pop()
         settled = self._settle(meeting)
+        start, unit, _ = boundaries[now]
+        self._open_unit = unit if start == meeting else None
         self._boundaries = alive | {meeting: boundaries[meeting]}
         return settled
 
@@ -121,12 +136,16 @@ class SegmentStream:
         self._decoder = SegmentDecoder(model, only)
         self.stream = model.stream(sample_rate, warp)
         self._waiting: list[Frames] = []
+        self._doubtful = 0
 
     def push(self, samples: Array) -> list[Segment]:
-        if len((frames := self.stream.push_frames(samples)).activity):
+        frames = self.stream.push_frames(samples)
+        if count := len(frames.activity):
             self._waiting.append(frames)
-        # One step of the search takes this many frames at the price of one.
-        if sum(len(frames.activity) for frames in self._waiting) < SHORTEST_FRAMES:
+            if count > 1 or not self._decoder.goes_on(frames):
+                self._doubtful += count
+        # A search costs about the same for one frame as for ten.
+        if self._doubtful < DOUBTFUL_FRAMES and len(self._waiting) < WAITING_FRAMES:
             return []
         return self._decode()
 
@@ -135,7 +154,7 @@ class SegmentStream:
         return self._decode() + self._decoder.flush()
 
     def _decode(self) -> list[Segment]:
-        frames, self._waiting = joined(self._waiting), []
+        frames, self._waiting, self._doubtful = Frames.joined(self._waiting), [], 0
         return self._decoder.push(frames)
 
 
@@ -150,10 +169,6 @@ def find_segments(
     """The sounds in a whole clip."""
     decoder = SegmentDecoder(model, only)
     return decoder.push(model.analyse(samples, sample_rate, warp)) + decoder.flush()
-
-
-def joined(parts: Iterable[Frames]) -> Frames:
-    return Frames(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def sliced(frames: Frames, start: int, end: int | None) -> Frames:

@@ -21,7 +21,8 @@ LEAST_PRIOR = 1e-3
 # Speech counts fully as one of an exercise's sounds once they hold this share of its probability.
 # Below that it counts less and less, so that a vowel earns nothing in an exercise of s and sh.
 NEAR_SHARE = 0.1
-_TINY = np.float32(1e-20)
+# As arrays, these spare each call a conversion.
+_TINY, _ONE, _NEAR_SHARE = (np.array(value, np.float32) for value in (1e-20, 1, NEAR_SHARE))
 
 
 class Sounds:
@@ -41,10 +42,14 @@ class Sounds:
             self.labels = list(dict.fromkeys(map(self.find, self.split(only))))
         if not self.labels:
             raise InputError("there is no sound to choose from")
-        self._columns = [model.labels.index(label) for label in self.labels]
-        self._is_speech = np.isin(model.labels, model.silence_labels, invert=True).astype("float32")
-        priors = np.array(model.metadata["priors"], np.float32) * self._is_speech
-        self._weights = self._is_speech * (priors / priors.sum() + LEAST_PRIOR) ** -prior_power
+        self.columns = np.array([model.labels.index(label) for label in self.labels])
+        is_speech = np.array([label not in model.silence_labels for label in model.labels], "f4")
+        priors = np.array(model.metadata["priors"], np.float32) * is_speech
+        weights = is_speech * (priors / priors.sum() + LEAST_PRIOR) ** -prior_power
+        self._own_weights = weights[self.columns]
+        # Probabilities times these give the share of speech, and its and these sounds' weights.
+        self._totals = np.zeros((3, len(weights)), np.float32)
+        self._totals[:2], self._totals[2, self.columns] = (is_speech, weights), self._own_weights
 
     def split(self, names: str | Iterable[str]) -> list[str]:
         """Several names may come as one string, with spaces or commas between them."""
@@ -70,16 +75,20 @@ class Sounds:
 
     def evidence(self, frames: Frames) -> tuple[Array, Array]:
         """Each frame's probability of being a sound of speech, and of being each of these."""
-        activity = np.minimum(frames.activity, frames.probabilities @ self._is_speech)
-        own = frames.probabilities[:, self._columns] * self._weights[self._columns] + _TINY
-        return activity, own * (activity / (frames.probabilities @ self._weights + _TINY))[:, None]
+        activity, own, of_speech, _ = self._weighed(frames)
+        return activity, (own + _TINY) * (activity / of_speech)[:, None]
 
     def choices(self, frames: Frames) -> Array:
         """(frames, sounds + 1), summing to 1: one of these sounds or, last, none of them."""
-        activity, own = self.evidence(frames)
-        total = own.sum(axis=1)
-        granted = np.minimum(activity, total / NEAR_SHARE)
+        activity, own, of_speech, of_these = self._weighed(frames)
+        scale = activity / np.maximum(of_these, of_speech * _NEAR_SHARE)
         choices = np.empty((len(own), len(self.labels) + 1), np.float32)
-        np.multiply(own, (granted / (total + _TINY))[:, None], out=choices[:, :-1])
-        np.maximum(1 - granted, 0, out=choices[:, -1])
+        np.multiply(own, scale[:, None], out=choices[:, :-1])
+        np.maximum(_ONE - scale * of_these, _TINY, out=choices[:, -1])
         return choices
+
+    def _weighed(self, frames: Frames) -> tuple[Array, Array, Array, Array]:
+        """Activity, each sound's weighted probability, and the sums for speech and for these."""
+        totals = self._totals.dot(frames.probabilities.T) + _TINY
+        own = frames.probabilities.take(self.columns, axis=1) * self._own_weights
+        return np.minimum(frames.activity, totals[0]), own, totals[1], totals[2]

@@ -36,18 +36,18 @@ class Trellis:
         self._staying[-1] = first
         self._starts = np.zeros(len(first), np.int64)
 
-    def advance(self, scores: Array, leaving: Array | None = None) -> tuple[Array, Array]:
+    def advance(self, scores: Array, entering: Array) -> tuple[Array, Array]:
         """Take (frames, units) scores; give two arrays of that shape about the best path that ends
         with each frame in each unit: its score, and the frame at which it entered the unit.
 
-        `leaving` is a score for each frame, earned by changing unit after it.
+        `entering`, broadcast to that shape, is earned by going on into a unit after a frame.
         """
         count, lag = len(scores), self._shortest
         # With each unit's running sum taken out, staying costs nothing, and the best way into a
         # unit is a running maximum. `lag` frames at a time depend only on earlier ones.
-        sums = np.cumsum(scores, axis=0, dtype=np.float64)
+        sums = np.add.accumulate(scores, 0, np.float64)
         best = np.concatenate([self._staying, sums])
-        offsets = sums if leaving is None else sums - leaving[:, None]
+        offsets = sums - entering
         rows, enter, maximum = list(best), self._enter, np.maximum
         for first in range(0, count, lag):
             end = min(first + lag, count)
@@ -55,7 +55,7 @@ class Trellis:
             np.subtract(entries, offsets[first:end], best[first + lag + 1 : end + lag + 1])
             for row in range(first + lag, end + lag):  # quicker than `accumulate` on so few rows
                 maximum(rows[row], rows[row + 1], out=rows[row + 1])
-        entry_frames = self.frames + 1 - lag + np.arange(count)
+        entry_frames = np.arange(self.frames + 1 - lag, self.frames + 1 - lag + count)
         starts = (best[1 : count + 1] > best[:count]) * entry_frames[:, None]
         np.maximum(starts[0], self._starts, out=starts[0])
         np.maximum.accumulate(starts, axis=0, out=starts)
