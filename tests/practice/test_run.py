@@ -13,7 +13,8 @@ from sklearn.linear_model import LogisticRegression
 from edgecombo import export
 from edgecombo.data.corpus import read_corpus
 from edgecombo_runtime.commands.main import main
-from edgecombo_runtime.speech import formats
+from edgecombo_runtime.speech import audiofile, formats
+from edgecombo_runtime.speech.practice import score
 from edgecombo_runtime.speech.segments import Segment, find_segments
 
 
@@ -91,6 +92,15 @@ def test_practice_questions(run):
     assert (scored["target"], scored["heard"]) == ("uw", "aa")
     aligned = json.loads(run("--align", "iy aa aa", "--format", "json"))
     assert [row["start_s"] for row in aligned] == pytest.approx([0.2, 0.7, 1.2], abs=0.041)
+
+
+def test_a_clip_is_scored_block_by_block(run, wav, model, monkeypatch):
+    whole = score(model, soundfile.read(wav)[0], "iy", only="iy,er")
+    monkeypatch.setattr(audiofile, "BLOCK_SAMPLES", 3000)
+    monkeypatch.delattr(audiofile.AudioFile, "read")
+    (scored,) = json.loads(run("--target", "iy", "--only", "iy,er", "--json"))
+    assert scored == pytest.approx(whole._asdict(), abs=0.002)
+    assert json.loads(run("--classify", "--json"))[0]["label"] == "aa"
 
 
 def test_an_empty_file_gives_valid_empty_results(run, wav):

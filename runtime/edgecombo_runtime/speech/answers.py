@@ -9,6 +9,7 @@ from edgecombo_runtime.speech import formats, practice
 from edgecombo_runtime.speech.alignment import check_limits
 from edgecombo_runtime.speech.audiofile import AudioFile
 from edgecombo_runtime.speech.model import SpeechModel
+from edgecombo_runtime.speech.pooling import Score, classify_frames, score_frames
 from edgecombo_runtime.speech.segments import FRAMES_PER_S, Segment, SegmentDecoder
 from edgecombo_runtime.speech.sounds import Sounds
 from edgecombo_runtime.speech.stream import Frames
@@ -34,10 +35,10 @@ def answer(model: SpeechModel, arguments: argparse.Namespace, form: str) -> Iter
         columns = practice.Phone._fields
         rows = practice.align(model, audio.read(), arguments.align, audio.sample_rate)
     elif arguments.target is not None:
-        columns = practice.Score._fields
-        rows = [practice.score(model, audio.read(), arguments.target, audio.sample_rate, only=only)]
+        sounds, columns = Sounds(model, only), Score._fields
+        rows = [score_frames(sounds, _frames(model, audio), sounds.find(arguments.target))]
     elif arguments.classify:
-        found = practice.classify(model, audio.read(), audio.sample_rate, only=only)
+        found = classify_frames(Sounds(model, only), _frames(model, audio))
         columns = ("label", "probability")
         rows = list(found.probabilities.items())[: 3 if form == "text" else None]
         rows = _or_note(rows if found.label else [], audio)
@@ -48,6 +49,7 @@ def answer(model: SpeechModel, arguments: argparse.Namespace, form: str) -> Iter
 
 
 def _frames(model: SpeechModel, audio: AudioFile) -> Iterator[Frames]:
+    """The stream is opened at once, so that a missing resampler is named before any output."""
     stream = model.stream(audio.sample_rate, live=False)
 
     def blocks() -> Iterator[Frames]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.speech.model import SpeechModel
-from edgecombo_runtime.speech.practice import score_frames
+from edgecombo_runtime.speech.pooling import score_frames
 from edgecombo_runtime.speech.segments import FRAMES_PER_S, Segment, SegmentDecoder, sliced
 from edgecombo_runtime.speech.sounds import Sounds
 from edgecombo_runtime.speech.stream import Frames
@@ -97,9 +97,8 @@ class Listener:
     def _end_attempt(self) -> list[Event]:
         if not self._attempt or self._target is None:
             return []
-        frames = Frames.joined(self._attempt)
+        scored = score_frames(self._sounds, [Frames.joined(self._attempt)], self._target)
         self._attempt.clear()
-        scored = score_frames(self._sounds, frames, self._target)
         event = {"event": "attempt", "time_s": self._frame / FRAMES_PER_S}
         return [event | _rounded(scored._asdict())]
 

@@ -25,6 +25,11 @@ NEAR_SHARE = 0.1
 _TINY, _ONE, _NEAR_SHARE = (np.array(value, np.float32) for value in (1e-20, 1, NEAR_SHARE))
 
 
+def without_stress(label: str) -> str:
+    """ARPAbet's AA1 is AA."""
+    return re.sub(r"(?<=[A-Za-z])[012]$", "", label)
+
+
 class Sounds:
     """`labels` is the column order of what the methods give."""
 
@@ -65,7 +70,7 @@ class Sounds:
     def find(self, name: str) -> str:
         """The label that `name` means. Case and a stress digit matter only if the model's do."""
         name = unicodedata.normalize("NFC", name)
-        for spelling in (name, re.sub(r"(?<=[A-Za-z])[012]$", "", name)):
+        for spelling in (name, without_stress(name)):
             if spelling in self.labels:
                 return spelling
             similar = [label for label in self._model.labels if label.lower() == spelling.lower()]

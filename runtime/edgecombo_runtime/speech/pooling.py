@@ -1,0 +1,78 @@
+"""From a clip's frames, block by block, to one answer: which sound it is, and how good a one."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.speech.segments import SHORTEST_FRAMES
+from edgecombo_runtime.speech.sounds import NEAR_SHARE, Sounds
+from edgecombo_runtime.speech.stream import Frames
+from edgecombo_runtime.speech.trellis import LEAST_PROBABILITY
+
+NEAREST_FRAMES = 8
+
+
+class Answer(NamedTuple):
+    """`label` is None, and every probability zero, where the clip holds no sound of speech."""
+
+    label: str | None
+    probabilities: dict[str, float]
+
+
+class Score(NamedTuple):
+    """How well `target` was said, from 0 to 1, and the likeliest other sound with its score.
+
+    `heard` is the likelier of the two. It is None for silence, and for speech that is like none of
+    an exercise's sounds.
+    """
+
+    target: str
+    score: float
+    heard: str | None
+    rival: str | None
+    rival_score: float
+
+
+def classify_frames(sounds: Sounds, blocks: Iterable[Frames]) -> Answer:
+    pooled, _ = _pooled(sounds, blocks)
+    ranked = {sounds.labels[i]: float(pooled[i]) for i in np.argsort(-pooled, kind="stable")}
+    return Answer(next(iter(ranked)) if pooled.any() else None, ranked)
+
+
+def score_frames(sounds: Sounds, blocks: Iterable[Frames], target: str) -> Score:
+    pooled, nearness = _pooled(sounds, blocks)
+    if not pooled.any():
+        return Score(target, 0.0, None, None, 0.0)
+    scores = dict(zip(sounds.labels, (pooled * nearness).tolist(), strict=True))
+    own = scores.pop(target)
+    rival = max(scores, key=scores.__getitem__, default=None)
+    rival_score = max(scores.values(), default=0.0)
+    heard = target if own >= rival_score else rival
+    return Score(target, own, heard if nearness > 0.5 else None, rival, rival_score)
+
+
+def _pooled(sounds: Sounds, blocks: Iterable[Frames]) -> tuple[Array, float]:
+    """Each sound's probability over the frames that are speech, or zeros if there are none; and
+    how near that speech comes to these sounds at all, from 0 to 1.
+    """
+    logs, nearest = np.zeros(len(sounds.labels)), np.zeros(0)
+    weight, frames, active_frames = 0.0, 0, 0
+    for block in blocks:
+        activity, evidence = sounds.evidence(block)
+        active = activity > 0.5
+        evidence = evidence[active].astype(np.float64)
+        totals = evidence.sum(axis=1)
+        # A geometric mean, in which a frame counts by how sure it is: a sound's edges say little.
+        weights = evidence.max(axis=1) ** 2
+        logs += weights @ np.log(evidence / totals[:, None] + LEAST_PROBABILITY)
+        weight += weights.sum()
+        # The frames nearest to the exercise decide, so that "sun" counts in one of s and sh.
+        nearest = np.sort(np.concatenate([nearest, totals / activity[active]]))[-NEAREST_FRAMES:]
+        frames += len(active)
+        active_frames += len(totals)
+    if active_frames < max(min(SHORTEST_FRAMES, frames / 4), 1):
+        return np.zeros(len(sounds.labels)), 0.0
+    pooled = np.exp(logs / weight)
+    return pooled / pooled.sum(), min(float(nearest.mean()) / NEAR_SHARE, 1.0)
