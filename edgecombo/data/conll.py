@@ -1,52 +1,61 @@
-"""CoNLL-U files and CoNLL column files, as sentences of rows."""
+"""CoNLL-U files and CoNLL column files, as sentences of words with cells."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice, pairwise
 from pathlib import Path
 from statistics import mode
-from typing import NamedTuple
 
+from edgecombo.report.outcome import counted
 from edgecombo_runtime.errors import InputError
+from edgecombo_runtime.inputs import read_text
 from edgecombo_runtime.sequence.model import MAX_TOKENS
-from edgecombo_runtime.sequence.plaintext import read_lines
 
+SUFFIXES = {".conllu", ".conll", ".bio", ".iob", ".iob2"}
 FIELDS = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"]
-# The format is told from this many rows.
-HEAD_ROWS = 200
+# The format is told from this many lines.
+HEAD_LINES = 1000
 
 _NOT_A_WORD = re.compile(r"\d+[-.]\d+")
 _NAMED_COMMENT = re.compile(r"#\s*[\w.:-]+( id)?\s*=(?!\S*$)|#\s*(sent_id|text|newdoc|newpar)\b")
 
 
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
-
-
 @dataclass(frozen=True)
 class ConllFile:
-    """`columns` are CoNLL-U's field names, or else "1", "2" and so on."""
+    """`columns` are CoNLL-U's field names, or else "1", "2" and so on.
+
+    `cells` holds one word's after another's: a list for each word would cost more than the reading.
+    `word_lines` has each word's line number, and `starts` the first word of each sentence.
+    """
 
     path: Path
     lines: list[str]
     columns: list[str]
-    sentences: list[list[Row]]
-    notes: list[str]
+    cells: list[str] = field(default_factory=list)
+    word_lines: list[int] = field(default_factory=list)
+    starts: list[int] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     @property
     def is_conllu(self) -> bool:
         return self.columns == FIELDS
 
-    @property
+    @cached_property
     def word_column(self) -> int:
         """The first column, or the second where the first only counts the tokens."""
-        counts = all(
-            row.cells[0] == str(place)
-            for rows in self.sentences
-            for place, row in enumerate(rows, int(rows[0].cells[0] != "0"))
+        counts = (
+            cell == str(place)
+            for cells in self.column(0)
+            for place, cell in enumerate(cells, int(cells[0] != "0"))
         )
-        return int(self.is_conllu or (counts and len(self.columns) > 2))
+        return int(self.is_conllu or (len(self.columns) > 2 and all(counts)))
+
+    @property
+    def sentences(self) -> Iterator[tuple[int, int]]:
+        """Each sentence's first word, and the word after its last."""
+        return pairwise([*self.starts, len(self.word_lines)])
 
     def index(self, name: str) -> int:
         """A column by its field name, or by its number from 1 (from the end if negative)."""
@@ -59,33 +68,40 @@ class ConllFile:
             f"{self.path} has no column {name!r}: its columns are {', '.join(self.columns)}"
         )
 
+    def flat_column(self, index: int) -> list[str]:
+        return self.cells[index :: len(self.columns)]
+
     def column(self, index: int) -> list[list[str]]:
-        return [[row.cells[index] for row in rows] for rows in self.sentences]
+        cells = self.flat_column(index)
+        return [cells[start:end] for start, end in self.sentences]
 
-    def error(self, row: Row, cause: str) -> InputError:
-        return _error(self.path, row, cause)
+    def row(self, word: int) -> list[str]:
+        return self.cells[word * len(self.columns) : (word + 1) * len(self.columns)]
+
+    def error(self, word: int, cause: str) -> InputError:
+        return _error(self.path, self.word_lines[word], cause)
 
 
-def read_conll(path: Path, lines: list[str] | None = None) -> ConllFile:
+def read_conll(path: Path, text: str | None = None) -> ConllFile:
     """Read either format, as the content says. Multiword tokens and empty nodes are no words."""
-    lines = read_lines(path) if lines is None else lines
-    rows = [Row(number, _cells(line)) for number, line in enumerate(lines, 1)]
-    head = [row.cells for row in rows[:10_000] if row.cells and row.cells[0][:1] != "#"][:HEAD_ROWS]
-    head = head or [row.cells for row in rows if row.cells][:HEAD_ROWS]
+    lines = (read_text(path) if text is None else text).split("\n")
+    head = [cells for cells in map(_cells, lines[:HEAD_LINES]) if cells and cells[0][0] != "#"]
+    head = head or list(islice(filter(None, map(_cells, lines)), HEAD_LINES))
     if not head:
         raise InputError(f"{path} holds no sentences")
     width = mode(map(len, head))
     numbered = 2 * sum(cells[0].isdecimal() for cells in head) > len(head)
-    conllu = ".conllu" in path.name.lower() or (numbered and width == len(FIELDS))
-    notes: list[str] = []
-    sentences = list(_conllu(path, rows, notes) if conllu else _columns(path, rows, width, notes))
-    if not sentences:
+    if ".conllu" in path.name.lower() or (numbered and width == len(FIELDS)):
+        _fill_from_conllu(file := ConllFile(path, lines, FIELDS))
+    else:
+        _fill_from_columns(file := ConllFile(path, lines, [str(n + 1) for n in range(width)]))
+    if not file.starts:
         raise InputError(f"{path} holds no sentences")
-    if len(longest := max(sentences, key=len)) > MAX_TOKENS:
-        cause = f"a sentence of over {MAX_TOKENS:,} tokens; put a blank line after each sentence"
-        raise _error(path, longest[0], cause)
-    columns = FIELDS if conllu else [str(number) for number in range(1, width + 1)]
-    return ConllFile(path, lines, columns, sentences, notes)
+    for start, end in file.sentences:
+        if end - start > MAX_TOKENS:
+            cause = f"a sentence of over {MAX_TOKENS:,} tokens"
+            raise file.error(start, f"{cause}; put a blank line after each sentence")
+    return file
 
 
 def _cells(line: str) -> list[str]:
@@ -94,60 +110,60 @@ def _cells(line: str) -> list[str]:
     line = line.strip(" \t\ufeff")
     if not line or line.isspace():
         return []
-    cells = [cell.strip(" ") for cell in line.split("\t")] if "\t" in line else line.split(" ")
-    return list(filter(None, cells))
+    if "\t" not in line:
+        cells = line.split(" ")
+    elif " " not in line:
+        cells = line.split("\t")
+    else:
+        cells = [cell.strip(" ") for cell in line.split("\t")]
+    return cells if all(cells) else list(filter(None, cells))
 
 
-def _error(path: Path, row: Row, cause: str) -> InputError:
-    return InputError(f"{path}, line {row.line}: {cause}")
+def _error(path: Path, line: int, cause: str) -> InputError:
+    return InputError(f"{path}, line {line}: {cause}")
 
 
-def _conllu(path: Path, rows: list[Row], notes: list[str]) -> Iterator[list[Row]]:
+def _fill_from_conllu(file: ConllFile) -> None:
     """A sentence starts at word 1, so blank lines that an editor lost or added change nothing."""
-    sentence: list[Row] = []
-    others = 0
-    for row in rows:
-        if not row.cells or row.cells[0].lstrip('"').startswith("#"):
+    path, words, others = file.path, 0, 0
+    for line, cells in enumerate(map(_cells, file.lines), 1):
+        if not cells or cells[0].startswith(("#", '"#')):
             continue
-        if len(row.cells) != len(FIELDS):
-            raise _error(path, row, f"{len(row.cells)} fields, but CoNLL-U has 10 between tabs")
-        number = row.cells[0]
-        if number == "1" and sentence:
-            yield sentence
-            sentence = []
-        if number == str(len(sentence) + 1):
-            sentence.append(row)
+        if len(cells) != len(FIELDS):
+            raise _error(path, line, f"{len(cells)} fields, but CoNLL-U has 10 between tabs")
+        number = cells[0]
+        if number == "1":
+            words = 0
+            file.starts.append(len(file.word_lines))
+        if number == str(words + 1):
+            words += 1
+            file.cells.extend(cells)
+            file.word_lines.append(line)
         elif _NOT_A_WORD.fullmatch(number):
             others += 1
         else:
-            raise _error(path, row, f"the word's ID is {number[:20]!r}, not {len(sentence) + 1}")
-    if sentence:
-        yield sentence
+            raise _error(path, line, f"the word's ID is {number[:20]!r}, not {words + 1}")
     if others:
-        notes.append(f"{path}: {others:,} multiword tokens and empty nodes are not words to tag.")
+        file.notes.append(f"{path}: multiword tokens and empty nodes, not tagged: {others:,}.")
 
 
-def _columns(path: Path, rows: list[Row], width: int, notes: list[str]) -> Iterator[list[Row]]:
-    sentence: list[Row] = []
-    marks = 0
-    for row in rows:
-        cells = row.cells
-        is_mark = bool(cells) and (
-            cells[0] == "-DOCSTART-" or (not sentence and _is_comment(cells, width))
-        )
-        marks += is_mark
-        if is_mark or not cells:
-            if sentence:
-                yield sentence
-            sentence = []
-        elif len(cells) != width:
-            raise _error(path, row, f"{len(cells)} columns, but most lines have {width}")
-        else:
-            sentence.append(row)
-    if sentence:
-        yield sentence
+def _fill_from_columns(file: ConllFile) -> None:
+    path, width, is_open, marks = file.path, len(file.columns), False, 0
+    for line, cells in enumerate(map(_cells, file.lines), 1):
+        if not cells or cells[0] == "-DOCSTART-" or (not is_open and _is_comment(cells, width)):
+            marks += bool(cells)
+            is_open = False
+            continue
+        if len(cells) != width:
+            found = counted(len(cells), "column")
+            raise _error(path, line, f"{found}, but most lines have {width}")
+        if not is_open:
+            is_open = True
+            file.starts.append(len(file.word_lines))
+        file.cells.extend(cells)
+        file.word_lines.append(line)
     if marks:
-        notes.append(f"{path}: {marks:,} comment and -DOCSTART- lines are not words to tag.")
+        file.notes.append(f"{path}: comment and -DOCSTART- lines, not tagged: {marks:,}.")
 
 
 def _is_comment(cells: list[str], width: int) -> bool:

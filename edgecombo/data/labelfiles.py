@@ -3,7 +3,6 @@
 To add a format that lies beside its audio, write a reader and add a row to `READERS`.
 """
 
-import json
 import math
 import re
 from collections.abc import Callable, Iterator
@@ -14,6 +13,7 @@ from praatio.utilities.textgrid_io import parseTextgridStr
 
 from edgecombo.data.recording import Segment
 from edgecombo_runtime.errors import InputError
+from edgecombo_runtime.inputs import read_text
 from edgecombo_runtime.speech.audiofile import AudioFile
 
 MAX_FILE_BYTES = 200_000_000
@@ -33,24 +33,9 @@ _FULL_CONTEXT = re.compile(r"[^\s+-]+-([^\s+-]+)\+\S+")
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)?")
 
 
-def read_text(path: Path) -> str:
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path} is larger than a label file may be (200 MB)")
-        data = path.read_bytes()
-        return data.decode(json.detect_encoding(data))
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"{path}, line {line}: the text is neither UTF-8 nor UTF-16; save it as UTF-8"
-        ) from error
-
-
 def read_textgrid(path: Path, audio: AudioFile, tier: str | None) -> Tracks:
     # praatio needs a final line break, and times with neither a sign nor an exponent.
-    text = "\n".join(read_text(path).strip().splitlines()) + "\n"
+    text = "\n".join(read_text(path, MAX_FILE_BYTES).strip().splitlines()) + "\n"
     text = _ODD_TIME.sub(lambda time: f"{max(0.0, float(time[0])):.9f}", text)
     try:
         parsed = parseTextgridStr(text, includeEmptyIntervals=True)["tiers"]
@@ -153,7 +138,7 @@ def parse_time(cell: str, place: str) -> float:
 
 
 def _lines(path: Path, comments: tuple[str, ...] = ("# ",)) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(read_text(path).splitlines(), 1):
+    for number, line in enumerate(read_text(path, MAX_FILE_BYTES).splitlines(), 1):
         if (text := line.strip()) and not text.startswith(comments):
             yield number, text
 

@@ -2,12 +2,13 @@
 
 import os
 import re
-import unicodedata
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from edgecombo.data.labelfiles import read_text
+from edgecombo.data.recording import composed
 from edgecombo_runtime.errors import InputError
+from edgecombo_runtime.inputs import read_text
+from edgecombo_runtime.speech.sounds import without_stress
 
 # Gives the label to use in place of another; an empty one drops the segment.
 LabelMap = Callable[[str], str]
@@ -32,7 +33,7 @@ _TIMIT_39 = {
 }
 
 BUILT_IN: dict[str, LabelMap] = {
-    "no-stress": lambda label: re.sub(r"(?<=[A-Za-z])[012]$", "", label),
+    "no-stress": without_stress,
     "timit-39": lambda label: _TIMIT_39.get(label, label),
 }
 
@@ -52,7 +53,7 @@ def load_label_map(source: str | os.PathLike[str] | Mapping[str, str] | None) ->
 def _read_map(path: Path) -> dict[str, str]:
     """A line is a label and what it becomes, or a label alone to drop it."""
     table: dict[str, str] = {}
-    for number, line in enumerate(unicodedata.normalize("NFC", read_text(path)).splitlines(), 1):
+    for number, line in enumerate(composed(read_text(path)).splitlines(), 1):
         cells = [quoted or bare for quoted, bare in re.findall(r'"([^"]*)"|([^\s,;]+)', line)]
         if not cells or line.startswith("# "):
             continue

@@ -1,5 +1,6 @@
 """A labelled recording, and the tally of what was changed or left out while reading a corpus."""
 
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,11 @@ SILENCE_NAMES = frozenset(
     {"sil", "silence", "<sil>", "sp", "pau", "pause", "h#", "epi", "<p:>", "<eps>"}
     | {"noise", "background", "_background_noise_", "_silence_"}
 )
+
+
+def composed(name: str) -> str:
+    """macOS stores an accent apart from its letter; people type them as one."""
+    return unicodedata.normalize("NFC", name)
 
 
 class Segment(NamedTuple):

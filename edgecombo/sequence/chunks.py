@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -27,6 +28,7 @@ def are_brackets(labels: Iterable[str]) -> bool:
     return all(map(_BRACKETS.fullmatch, labels))
 
 
+@lru_cache(10_000)
 def continues(before: str, tag: str) -> bool:
     """Whether `tag` stands in the same chunk as the tag before it."""
     return before[0] in "BI" and tag[0] in "IEL" and before[1:] == tag[1:]

@@ -9,7 +9,7 @@ import numpy as np
 from edgecombo.budget.cost import price
 from edgecombo.budget.tradeoff import add_cost
 from edgecombo.options import Options
-from edgecombo.report.outcome import Outcome, Table
+from edgecombo.report.outcome import Outcome, Table, counted
 from edgecombo.sequence.comparing import compare, name_of
 from edgecombo.sequence.corpus import Corpus, Layout
 from edgecombo.sequence.reading import read_corpus
@@ -41,7 +41,7 @@ def train(data: Path, options: Options) -> tuple[Draft, Outcome]:
     elif len(outcome.member_weights) > 1:
         outcome.notes.append(f"The budget holds {len(outcome.member_weights)} members.")
     if corpus.has_frames:
-        outcome.notes.append(f"A frame has {len(corpus.layout.columns)} features.")
+        outcome.notes.append(f"A frame has {counted(len(corpus.layout.columns), 'feature')}.")
     else:
         layout = corpus.layout
         outcome.notes.append(
@@ -78,8 +78,8 @@ def evaluate(model: Any, data: Path, options: Options) -> Outcome:
         if unseen:
             names = ", ".join(sorted(set(unseen))[:10])
             outcome.notes.append(
-                f"{len(unseen):,} items have labels that the model never saw ({names}), "
-                "and count as errors."
+                f"Labels that the model never saw ({names}) count as errors: "
+                f"{counted(len(unseen), 'item')}."
             )
     return outcome
 

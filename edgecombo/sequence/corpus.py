@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from edgecombo.ensemble.split import hold_out
+from edgecombo.report.outcome import counted
 from edgecombo.sequence.chunks import allowed_moves, are_brackets, are_chunk_tags
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.sequence.features import atoms_of, token_positions
@@ -59,8 +60,8 @@ class Corpus:
 
     @property
     def extent(self) -> str:
-        units = ("sequences", "frames") if self.has_frames else ("sentences", "tokens")
-        return f"{len(self):,} {units[0]} ({len(self.truth):,} {units[1]})"
+        units = ("sequence", "frame") if self.has_frames else ("sentence", "token")
+        return f"{counted(len(self), units[0])} ({counted(len(self.truth), units[1])})"
 
     @property
     def has_frames(self) -> bool:

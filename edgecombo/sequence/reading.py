@@ -27,16 +27,21 @@ def read_corpus(path: Path, options: Options, like: Layout | None = None) -> Cor
         raise InputError("this model tags words, and --sequence is for tables of frames")
     if sequence:
         return _read_frames(path, options, sequence, like)
+    if options.group:
+        raise InputError("--group is for tables: tagged text is held out in whole sentences")
     file = read_conll(path)
     if len(file.columns) < 2:
-        raise InputError(f"{path} has one column: each line needs a word and its tag")
+        raise InputError(
+            f"{path} has one column: each line needs a word and its tag. "
+            "If it is a table, name it .csv or .tsv"
+        )
     target = _target(file, options.label, like)
     columns = input_columns(file, like, target) if like else _inputs(file, target, options.ignore)
     notes = list(file.notes)
     if target == NOUN_PHRASES:
         tags, crossing = noun_phrase_tags(file)
         if crossing:
-            notes.append(f"{path}: {crossing:,} noun phrases cross another, and are left out.")
+            notes.append(f"{path}: noun phrases left out for crossing another: {crossing:,}.")
     else:
         tags = _tags(file, target)
     return Corpus.of(tokens(file, columns), tags, Layout(columns, target), notes)
@@ -96,10 +101,23 @@ def _read_frames(path: Path, options: Options, sequence: str, like: Layout | Non
     rows, labels = sequence_rows(table, sequence), _composed(table.text(target))
     values, groups = frames_of(table, columns), None
     if options.group and not like:
-        groups = np.unique(table.text(options.group), return_inverse=True)[1][[r[0] for r in rows]]
+        groups = _groups(table, rows, sequence, options.group)
     tags = [[labels[row] for row in part.tolist()] for part in rows]
     layout = Layout(columns, target, sequence)
     return Corpus.of([values[part] for part in rows], tags, layout, table.notes, groups)
+
+
+def _groups(table: TextTable, rows: list[Array], sequence: str, column: str) -> Array:
+    """Each sequence's group as a number."""
+    groups = np.unique(table.text(column), return_inverse=True)[1]
+    for part in rows:
+        if len(others := part[groups[part] != groups[part[0]]]):
+            raise table.error(
+                others[0],
+                f"the sequence {table.text(sequence)[part[0]]!r} has a second {column!r}: "
+                "give every sequence a name of its own",
+            )
+    return np.asarray(groups[[part[0] for part in rows]])
 
 
 def _target(file: ConllFile, label: str | None, like: Layout | None) -> str:
@@ -131,7 +149,7 @@ def _inputs(file: ConllFile, target: str, ignore: Sequence[str]) -> list[str]:
 
 
 def _is_filled(file: ConllFile, name: str) -> bool:
-    return any(cell != "_" for cells in file.column(file.index(name)) for cell in cells)
+    return set(file.flat_column(file.index(name))) != {"_"}
 
 
 def _tags(file: ConllFile, target: str) -> list[list[str]]:
@@ -140,9 +158,9 @@ def _tags(file: ConllFile, target: str) -> list[list[str]]:
         if not _is_filled(file, target):
             raise InputError(f"{file.path} has no {target.upper()} tags: choose one with --label")
         # In other fields an underscore is a value, such as "no features".
-        for row in (row for rows in file.sentences for row in rows):
-            if row.cells[index] == "_" and target in ("upos", "deprel"):
-                raise file.error(row, f"{row.cells[1][:40]!r} has no {target.upper()} tag")
+        if target in ("upos", "deprel") and "_" in (tags := file.flat_column(index)):
+            word = tags.index("_")
+            raise file.error(word, f"{file.row(word)[1][:40]!r} has no {target.upper()} tag")
     return list(map(_composed, file.column(index)))
 
 

@@ -3,43 +3,39 @@
 import csv
 import io
 import sys
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from edgecombo.data.conll import FIELDS, ConllFile, read_conll
+from edgecombo.data.conll import FIELDS, HEAD_LINES, SUFFIXES, ConllFile, read_conll
 from edgecombo.data.tables import read_table
 from edgecombo.sequence.corpus import Layout
 from edgecombo.sequence.reading import frames_of, input_columns, sequence_rows, tokens
 from edgecombo_runtime.files import write_atomically
-from edgecombo_runtime.sequence.plaintext import (
-    for_standard_output,
-    read_lines,
-    tag_text_file,
-    tags_as_cells,
-)
+from edgecombo_runtime.inputs import read_text
+from edgecombo_runtime.sequence.plaintext import for_standard_output, tag_cells, tag_text
 from edgecombo_runtime.text import for_spreadsheet, for_terminal
-
-CONLL_SUFFIXES = {".conllu", ".conll", ".bio", ".iob", ".iob2"}
 
 
 def run(model: Any, data: Path, output: Path | None, probabilities: bool) -> None:
     if model.reads_frames:
         text = _tagged_table(model, data, probabilities)
-    elif _is_conll(data, lines := read_lines(data), len(model.columns)):
-        text = _tagged_conll(model, read_conll(data, lines), probabilities)
+    elif _is_conll(data, given := read_text(data), len(model.columns)):
+        text = _tagged_conll(model, read_conll(data, given), probabilities)
     else:
-        text = tag_text_file(model, data, probabilities)
+        text = tag_text(model, data, given, probabilities)
     if output:
         write_atomically(output, text.encode())
     else:
         sys.stdout.buffer.write(for_standard_output(text).encode())
 
 
-def _is_conll(path: Path, lines: list[str], columns: int) -> bool:
+def _is_conll(path: Path, text: str, columns: int) -> bool:
     """By its name, or else by its shape: lines of equally many cells, in groups or between tabs."""
-    if CONLL_SUFFIXES.intersection(suffix.lower() for suffix in path.suffixes):
+    if SUFFIXES.intersection(suffix.lower() for suffix in path.suffixes):
         return True
-    head = "\n".join(line for line in lines[:2000] if not line.startswith("#")).strip().split("\n")
+    lines = text.split("\n", HEAD_LINES)[:HEAD_LINES]
+    head = "\n".join(line for line in lines if not line.startswith("#")).strip().split("\n")
     widths = [len(line.split("\t") if "\t" in line.strip() else line.split()) for line in head]
     filled = [width for width in widths if width]
     if not filled or filled.count(max(set(filled), key=filled.count)) < 0.9 * len(filled):
@@ -55,20 +51,20 @@ def _is_conll(path: Path, lines: list[str], columns: int) -> bool:
 def _tagged_conll(model: Any, file: ConllFile, probabilities: bool) -> str:
     """CoNLL-U gets its target field filled in, and anything else in MISC; other files a column."""
     layout, lines = Layout.of_model(model), list(file.lines)
-    tagged = tags_as_cells(model, tokens(file, input_columns(file, layout)), probabilities)
-    for rows, items in zip(file.sentences, tagged, strict=True):
-        for (line, cells), (tag, *more) in zip(rows, items, strict=True):
-            if file.is_conllu:
-                if layout.target in FIELDS[:-1]:
-                    cells[FIELDS.index(layout.target)] = tag
-                else:
-                    more.insert(0, f"Tag={tag}")
-                cells[-1] = "|".join([*{cells[-1]} - {"_"}, *more]) or "_"
-                lines[line - 1] = "\t".join(cells)
-            else:
-                lines[line - 1] = ("\t" if "\t" in lines[line - 1] else " ").join(
-                    [*cells, tag, *more]
-                )
+    tagged = tag_cells(model, tokens(file, input_columns(file, layout)), probabilities)
+    is_conllu = file.is_conllu
+    for word, (line, answer) in enumerate(zip(file.word_lines, chain(*tagged), strict=True)):
+        cells = file.row(word)
+        tag, *more = answer.split("\t")
+        if not is_conllu:
+            cells += tag, *more
+        elif layout.target in FIELDS[:-1]:
+            cells[FIELDS.index(layout.target)] = tag
+        else:
+            more.insert(0, f"Tag={tag}")
+        if is_conllu and more:
+            cells[-1] = "|".join([*{cells[-1]} - {"_"}, *more])
+        lines[line - 1] = ("\t" if is_conllu or "\t" in lines[line - 1] else " ").join(cells)
     return "\n".join(lines).rstrip("\n") + "\n\n"
 
 

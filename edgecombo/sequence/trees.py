@@ -5,9 +5,7 @@ the head and the whole subtrees of its modifiers. Adpositions, conjuncts, apposi
 after the head stay outside.
 """
 
-from collections.abc import Sequence
-
-from edgecombo.data.conll import FIELDS, ConllFile, Row
+from edgecombo.data.conll import FIELDS, ConllFile
 from edgecombo_runtime.sequence.chart import as_tags
 
 NOMINALS = {"NOUN", "PROPN", "PRON"}
@@ -20,9 +18,9 @@ _UPOS, _HEAD, _DEPREL = map(FIELDS.index, ("upos", "head", "deprel"))
 def noun_phrase_tags(file: ConllFile) -> tuple[list[list[str]], int]:
     """Each sentence's phrases as bracket tags, and how many were left out because they cross."""
     tags, crossing = [], 0
-    for rows in file.sentences:
-        kept, open_ends = [], [len(rows)]
-        for start, end in sorted(_spans(file, rows), key=lambda span: (span[0], -span[1])):
+    for first, after in file.sentences:
+        kept, open_ends = [], [after - first]
+        for start, end in sorted(_spans(file, first, after), key=lambda span: (span[0], -span[1])):
             while open_ends[-1] <= start:
                 open_ends.pop()
             if end <= open_ends[-1]:
@@ -30,36 +28,39 @@ def noun_phrase_tags(file: ConllFile) -> tuple[list[list[str]], int]:
                 open_ends.append(end)
             else:
                 crossing += 1
-        tags.append(as_tags(kept, len(rows), nested=True))
+        tags.append(as_tags(kept, after - first, nested=True))
     return tags, crossing
 
 
-def _spans(file: ConllFile, rows: Sequence[Row]) -> set[tuple[int, int]]:
-    relations = [row.cells[_DEPREL].partition(":")[0] for row in rows]
+def _spans(file: ConllFile, start: int, end: int) -> set[tuple[int, int]]:
+    rows = list(map(file.row, range(start, end)))
+    relations = [row[_DEPREL].partition(":")[0] for row in rows]
     subtrees = [[word, word] for word in range(len(rows))]
     phrases = [[word, word] for word in range(len(rows))]
-    for word, head in _leaves_first(file, rows):
+    for word, head in _leaves_first(file, start, rows):
         modifies = relations[word] in MODIFIERS or (relations[word] == "acl" and word < head)
         for span in (subtrees[head], phrases[head]) if modifies else (subtrees[head],):
             span[:] = min(span[0], subtrees[word][0]), max(span[1], subtrees[word][1])
     return {
         (first, last + 1)
         for (first, last), row, relation in zip(phrases, rows, relations, strict=True)
-        if row.cells[_UPOS] in NOMINALS and relation not in NAME_PARTS
+        if row[_UPOS] in NOMINALS and relation not in NAME_PARTS
     }
 
 
-def _leaves_first(file: ConllFile, rows: Sequence[Row]) -> list[tuple[int, int]]:
+def _leaves_first(file: ConllFile, start: int, rows: list[list[str]]) -> list[tuple[int, int]]:
     """Each (word, head) pair, after those of the word's own dependents."""
     dependents: list[list[int]] = [[] for _ in range(len(rows) + 1)]
     for word, row in enumerate(rows):
-        head = row.cells[_HEAD]
+        head = row[_HEAD]
         if not (head.isdecimal() and len(head) < 10 and int(head) <= len(rows)):
-            raise file.error(row, f"noun phrases need a tree, but the HEAD is {head[:20]!r}")
+            raise file.error(
+                start + word, f"noun phrases need a tree, but the HEAD is {head[:20]!r}"
+            )
         dependents[int(head) - 1].append(word)
     pairs = [(word, -1) for word in dependents[-1]]
     for word, _ in pairs:
         pairs += [(dependent, word) for dependent in dependents[word]]
     if len(pairs) < len(rows):
-        raise file.error(rows[0], "this sentence's HEADs form a cycle")
+        raise file.error(start, "this sentence's HEADs form a cycle")
     return [pair for pair in reversed(pairs) if pair[1] >= 0]

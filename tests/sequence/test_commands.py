@@ -74,7 +74,7 @@ def test_unseen_labels_count_as_errors(folder, tmp_path):
     (tmp_path / "new.conllu").write_text(toy.conllu(TEST).replace("PUNCT", "STOP"), "utf-8")
     outcome = commands.evaluate(load(folder / "words.onnx"), tmp_path / "new.conllu", Options())
     assert outcome.figures["accuracy"] <= 1 - 20 / outcome.figures["items"]
-    assert "20 items have labels that the model never saw (STOP)" in outcome.notes[0]
+    assert "never saw (STOP) count as errors: 20 items" in outcome.notes[0]
 
 
 def test_run_fills_conllu_in_and_keeps_the_rest(folder, tmp_path, capsys):
@@ -132,6 +132,13 @@ def test_run_keeps_the_order_of_a_tables_rows(folder, tmp_path):
     header, *found = csv.reader((tmp_path / "out.csv").read_text().splitlines())
     assert header == ["take", "label", "rest", "run", "walk"]
     assert [row[:2] for row in found] == [["'=a", "rest"], ["b", "walk"]] * 5
+
+
+def test_one_of_a_thing_is_singular(tmp_path):
+    (tmp_path / "one.csv").write_text("take,x,label\n" + "t,0,a\nt,1,b\n" * 20)
+    _, outcome = commands.train(tmp_path / "one.csv", Options(sequence="take"))
+    assert outcome.title.endswith("on 1 sequence (40 frames)")
+    assert "A frame has 1 feature." in outcome.notes
 
 
 def test_compare_lists_a_family_and_its_committees(folder):

@@ -1,4 +1,5 @@
 import gzip
+import os
 import re
 
 import conllu
@@ -10,6 +11,7 @@ from edgecombo.options import Options
 from edgecombo.sequence.chunks import bracketed
 from edgecombo.sequence.reading import read_corpus
 from edgecombo_runtime.errors import InputError
+from edgecombo_runtime.inputs import read_text
 from edgecombo_runtime.sequence import plaintext
 from sequence import toy
 
@@ -18,6 +20,7 @@ WORDS = ["#", "#tag", "1", "10 000", '"', "_", "NA", "猫", "a\u00a0b", "x\u2028
 HABITS = {
     "clean": lambda text: text,
     "bom": lambda text: "\ufeff" + text,
+    "utf-16": lambda text: text.encode("utf-16"),
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "cr": lambda text: text.replace("\n", "\r"),
     "no last newline": str.rstrip,
@@ -73,7 +76,7 @@ def test_random_columns_come_back_as_written(tmp_path, seed):
     text = "\n\n".join("\n".join(map(gap.join, sentence)) for sentence in rows)
     (tmp_path / "data.txt").write_text(text, encoding="utf-8")
     file = conll.read_conll(tmp_path / "data.txt")
-    assert [[row.cells for row in sentence] for sentence in file.sentences] == rows
+    assert [list(map(file.row, range(*words))) for words in file.sentences] == rows
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -96,7 +99,7 @@ def test_what_is_no_word_is_counted(tmp_path):
     )
     corpus = read(tmp_path, text)
     assert corpus.inputs == [[("#", "#"), ("5", "CD")], [("Go", "VB")]]
-    assert "3 comment and -DOCSTART- lines" in corpus.notes[0]
+    assert "-DOCSTART- lines, not tagged: 3" in corpus.notes[0]
 
 
 def test_the_target_column_and_the_inputs_before_it(tmp_path):
@@ -130,8 +133,9 @@ WORD = "{}\tszó\t_\t{}\t_\t_\t{}\tdep\t_\t_\n"
         ("a X\nb Y\n", {"label": "pos"}, "no column 'pos': its columns are 1, 2"),
         ("a X\nb Y\n", {"label": "1"}, "column 1 holds the words"),
         ("a X\nb Y\n", {"label": "np"}, "reads CoNLL-U trees"),
-        ("é X\n".encode("latin-1"), {}, "is not UTF-8 text"),
-        ("é X\n".encode("utf-16"), {}, "is not UTF-8 text"),
+        ("a X\né X\n".encode("latin-1"), {}, "line 2: the text is neither UTF-8 nor UTF-16"),
+        ("a X\nb Y\n", {"group": "1"}, "--group is for tables"),
+        ("n,who,x,label\n1,a,0,A\n1,b,0,B\n", {"sequence": "n", "group": "who"}, "line 3: .*'who'"),
         (
             WORD.format(1, "X", 0) + WORD.format(3, "X", 1),
             {},
@@ -152,9 +156,12 @@ def test_limits(tmp_path, monkeypatch):
     monkeypatch.setattr(conll, "MAX_TOKENS", 3)
     with pytest.raises(InputError, match="line 1: a sentence of over 3 tokens"):
         read(tmp_path, "a X\n" * 4)
-    monkeypatch.setattr(plaintext, "MAX_TEXT_CHARACTERS", 10**6)
-    with pytest.raises(InputError, match="over 1,000,000 characters"):
-        read(tmp_path, gzip.compress(b"\n" * 3 * 10**6), "data.txt.gz")
+    (tmp_path / "packed.gz").write_bytes(gzip.compress(b"\n" * 3 * 10**6))
+    with pytest.raises(InputError, match="over 1 MB of text"):
+        read_text(tmp_path / "packed.gz", 10**6)
+    os.truncate(tmp_path / "data.txt", 500_000_001)
+    with pytest.raises(InputError, match="over 500 MB of text"):
+        read_corpus(tmp_path / "data.txt", Options())
 
 
 def test_a_table_groups_its_rows_by_sequence(tmp_path):
@@ -162,6 +169,16 @@ def test_a_table_groups_its_rows_by_sequence(tmp_path):
     corpus = read(tmp_path, text, "data.csv", sequence="take", ignore=("t",))
     assert [frames.tolist() for frames in corpus.inputs] == [[[1.5], [3]], [[2]]]
     assert corpus.tags == [["NA", "b"], ["b"]]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_group_is_held_out_whole_and_is_no_feature(tmp_path, seed):
+    rows = [f"t{n // 4},p{n // 4 % 12},{n // 4 % 12},{'ab'[n % 2]}\n" for n in range(240)]
+    text = "".join(["take,who,x,label\n", *rows])
+    corpus = read(tmp_path, text, "data.csv", sequence="take", group="who")
+    trained, held = ({frames[0, 0] for frames in part.inputs} for part in corpus.split(seed))
+    assert corpus.layout.columns == ["x"]
+    assert held and not held & trained and len(held | trained) == 12
 
 
 @pytest.mark.parametrize(

@@ -98,9 +98,12 @@ def _output(model: Any, arguments: argparse.Namespace) -> Iterable[str]:
 
         return answer(model, arguments, _format(arguments))
     if model.kind == "tagger":
-        from edgecombo_runtime.sequence.plaintext import for_standard_output, tag_text_file
+        from edgecombo_runtime.inputs import read_text
+        from edgecombo_runtime.sequence.plaintext import for_standard_output, tag_text
 
-        text = tag_text_file(model, arguments.input, arguments.probabilities)
+        if model.reads_frames:
+            raise InputError("this model tags frames of numbers: give `edgecombo run` a table")
+        text = tag_text(model, arguments.input, read_text(arguments.input), arguments.probabilities)
         return [text if arguments.output else for_standard_output(text)]
     raise InputError(
         f"{arguments.model} is a table model, and reading tables takes the full package: "
