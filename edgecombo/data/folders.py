@@ -1,13 +1,13 @@
-"""A folder of audio: which label file goes with which recording, and who is speaking."""
+"""A folder of audio: its recordings, where their labels come from, and who is speaking."""
 
 import os
-import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from edgecombo.data.labelfiles import READERS, read_ctm
-from edgecombo.data.recording import SILENCE_NAMES, Segment, Source, Tally
+from edgecombo.data.labelfiles import READERS
+from edgecombo.data.pairing import AUDIO_FOLDERS, match_ctm, match_label_files
+from edgecombo.data.recording import SILENCE_NAMES, Segment, Source, Tally, composed
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.speech.audiofile import AudioFile
 
@@ -18,10 +18,6 @@ AUDIO_SUFFIXES = (
     *(".wav", ".wave", ".flac", ".sph", ".nist", ".aiff", ".aif", ".aifc", ".au", ".snd", ".caf"),
     *(".w64", ".rf64", ".ogg", ".oga", ".opus", ".mp3", ".m4a", ".aac", ".wma", ".webm", ".amr"),
 )
-# Folders that are named for what they hold, and so for neither a speaker nor a sound.
-AUDIO_FOLDERS = {"wav", "wavs", "audio", "flac", "clips", "recordings"}
-LABEL_FOLDERS = {"lab", "labs", "labels", "phn", "textgrid", "textgrids", "aligned", "alignments"}
-_KIND_FOLDERS = AUDIO_FOLDERS | LABEL_FOLDERS
 SPLIT_FOLDERS = {"train", "training", "dev", "val", "valid", "validation", "test", "testing"}
 
 
@@ -44,7 +40,7 @@ def list_files(root: Path) -> list[Path]:
 def folder_name(path: Path) -> str:
     """The name of the folder that says whose, or what, the audio file is."""
     names = (parent.name for parent in Path(os.path.normpath(path.absolute())).parents)
-    return _composed(next(n for n in names if n.lower() not in AUDIO_FOLDERS))
+    return composed(next(n for n in names if n.lower() not in AUDIO_FOLDERS))
 
 
 def read_folder(
@@ -53,8 +49,8 @@ def read_folder(
     audio_paths = _audio_paths(files, tally)
     if not audio_paths:
         raise InputError(f"{root} holds no audio files")
-    label_files = _match_label_files(audio_paths, files, tally)
-    ctm = _match_ctm(audio_paths, files, tally)
+    label_files = match_label_files(audio_paths, files, tally)
+    ctm = match_ctm(audio_paths, files, tally)
     sources: list[Source] = []
     unlabelled: list[AudioFile] = []
     for path in audio_paths:
@@ -125,7 +121,7 @@ def _from_label_folders(
     """`s/1.wav`: the folder is the label. Another folder is a speaker only if listed as one."""
     names = [clip.path.relative_to(root) for clip in clips]
     plain = AUDIO_FOLDERS | SPLIT_FOLDERS
-    folders = [[_composed(f) for f in name.parts[:-1] if f.lower() not in plain] for name in names]
+    folders = [[composed(f) for f in name.parts[:-1] if f.lower() not in plain] for name in names]
     unlisted = [[folder for folder in each if folder not in speakers] for each in folders]
     level = _level_of_labels(root, [each for each in unlisted if each])
     sources = []
@@ -164,83 +160,16 @@ def _may_be_a_sound(name: str) -> bool:
     return (len(name) <= 2 and not name[-1].isdigit()) or name.lower() in SILENCE_NAMES
 
 
-def _composed(name: str) -> str:
-    """macOS stores an accent apart from its letter; people type them as one."""
-    return unicodedata.normalize("NFC", name)
-
-
 def _audio_paths(files: list[Path], tally: Tally) -> list[Path]:
     by_name = defaultdict(list)
     for path in files:
         if path.suffix.lower() in AUDIO_SUFFIXES:
-            by_name[path.parent, _composed(path.stem)].append(path)
+            by_name[path.parent, composed(path.stem)].append(path)
     for paths in by_name.values():
         paths.sort(key=lambda path: AUDIO_SUFFIXES.index(path.suffix.lower()))
         for copy in paths[1:]:
             tally.add("Audio files skipped as a second copy in another format", copy)
     return [paths[0] for paths in by_name.values()]
-
-
-def _match_label_files(
-    audio_paths: list[Path], files: list[Path], tally: Tally
-) -> dict[Path, list[Path]]:
-    """Each recording's label files, best first: beside it, then in a folder of labels only."""
-    places: dict[tuple[str, ...], list[Path]] = defaultdict(list)
-    for path in audio_paths:
-        for key in _places(path):
-            places[key].append(path)
-    audio_folders = {path.parent for path in audio_paths}
-    ranked: dict[Path, list[tuple[int, int, Path]]] = {path: [] for path in audio_paths}
-    for path in (path for path in files if path.suffix.lower() in READERS):
-        keys = _places(path)
-        if path.parent in audio_folders:
-            del keys[2:]
-        elif len(audio_folders) > 1 and path.parent.name.lower() not in LABEL_FOLDERS:
-            del keys[-1]  # the folder may be that of a speaker whose audio is missing
-        looseness = next((index for index, key in enumerate(keys) if key in places), 0)
-        if len(found := places.get(keys[looseness], [])) == 1:
-            ranked[found[0]].append((looseness, list(READERS).index(path.suffix.lower()), path))
-        elif path.suffix.lower() != ".txt":
-            tally.add("Label files skipped for having no one audio file of their name", path)
-    return {audio: [path for *_, path in sorted(found)] for audio, found in ranked.items()}
-
-
-def _places(path: Path) -> list[tuple[str, ...]]:
-    """Ever looser descriptions of where a file lies."""
-    stem, folders = _composed(path.stem), path.parent.parts
-    telling = [name for name in folders if name.lower() not in _KIND_FOLDERS]
-    return [
-        ("exactly", stem, *folders),
-        ("in any case", stem.casefold(), *folders),
-        ("in a parallel folder", stem.casefold(), *telling),
-        ("in a folder named", stem.casefold(), *telling[-1:]),
-        ("anywhere", stem.casefold()),
-    ]
-
-
-def _match_ctm(
-    audio_paths: list[Path], files: list[Path], tally: Tally
-) -> dict[Path, dict[str, list[Segment]]]:
-    by_stem = defaultdict(list)
-    for path in audio_paths:
-        by_stem[_composed(path.stem)].append(path)
-    matched: dict[Path, dict[str, list[Segment]]] = {}
-    owners: dict[Path, Path] = {}
-    for ctm in (path for path in files if path.suffix.lower() == ".ctm"):
-        recordings = read_ctm(ctm)
-        for name, channels in recordings.items():
-            found = by_stem.get(_composed(name)) or by_stem.get(_composed(Path(name).stem))
-            if not found and len(recordings) == 1:
-                found = by_stem.get(_composed(ctm.stem))
-            if found and len(found) > 1:
-                found = [path for path in found if path.is_relative_to(ctm.parent)]
-            if not found or len(found) > 1:
-                tally.add("CTM recordings skipped for having no one audio file", f"{name} in {ctm}")
-            elif owners.setdefault(found[0], ctm) != ctm:
-                raise InputError(f"{owners[found[0]]} and {ctm} both label {name}; keep only one")
-            else:
-                matched[found[0]] = channels
-    return matched
 
 
 def _refuse(error: OSError) -> None:

@@ -3,11 +3,12 @@
 import math
 import unicodedata
 from collections import defaultdict
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from edgecombo.data.folders import folder_name
-from edgecombo.data.recording import Segment, Source, Tally
+from edgecombo.data.recording import Recording, Segment, Source, Tally, composed
 from edgecombo.data.tables import TextTable, read_table
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.speech.audiofile import AudioFile
@@ -70,11 +71,29 @@ def read_groups(path: Path, tally: Tally) -> dict[str, str]:
     return groups
 
 
+def with_groups(
+    recordings: list[Recording], groups: dict[str, str], path: Path, tally: Tally
+) -> list[Recording]:
+    # A spreadsheet saves the speaker 0012 as 12.
+    loose: dict[str, set[str]] = {}
+    for speaker, group in groups.items():
+        loose.setdefault(speaker.casefold().lstrip("0"), set()).add(group)
+    found: dict[str | None, str] = {}
+    for speaker in dict.fromkeys(r.speaker for r in recordings if r.speaker is not None):
+        near = loose.get(speaker.casefold().lstrip("0"), set())
+        found[speaker] = groups.get(speaker, min(near) if len(near) == 1 else "")
+        if not found[speaker]:
+            tally.add(f"Speakers with no group in {path}", speaker)
+    if not any(found.values()):
+        cause = f"such as {next(iter(found))!r}" if found else "since its folders are labels"
+        raise InputError(f"{path} gives a group to none of the corpus's speakers, {cause}")
+    return [replace(each, group=found.get(each.speaker) or None) for each in recordings]
+
+
 def _names(cells: list[str]) -> list[str]:
     """`Ann` and `ann` are one speaker, and `Child` and `child` one group, spelled as at first."""
     first: dict[str, str] = {}
-    composed = (unicodedata.normalize("NFC", cell) for cell in cells)
-    return [first.setdefault(name.casefold(), name) for name in composed]
+    return [first.setdefault(name.casefold(), name) for name in map(composed, cells)]
 
 
 def _locate(name: str, folder: Path) -> Path:
@@ -98,7 +117,7 @@ def _times(table: TextTable, column: str) -> list[float | None]:
 def _speakers(table: TextTable, clips: list[AudioFile], labels: list[str]) -> list[str | None]:
     if "speaker" in table:
         return [name or None for name in _names(table.text("speaker", allow_empty=True))]
-    folders = [folder_name(clip.path) for clip in clips]
+    folders = list(map(cache(folder_name), (clip.path for clip in clips)))
     pairs = list(zip(folders, labels, strict=True))
     named_for_labels = sum(folder.casefold() == label.casefold() for folder, label in pairs)
     if named_for_labels > len(pairs) / 2 or len(set(pairs)) == len(set(folders)):

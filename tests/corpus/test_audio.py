@@ -46,6 +46,18 @@ def test_every_format_and_rate_gives_the_same_tone_and_times(put, tmp_path, name
     np.testing.assert_allclose(recording.read(16000)[2000:14000], tone[2000:14000], atol=0.03)
 
 
+def test_one_corpus_may_mix_rates_and_channels(put, tmp_path):
+    for name, rate, channels in ("a", 8000, 1), ("b", 44100, 2):
+        burst = np.repeat([0, 0.5, 0, 0], rate // 4)
+        put(f"{name}.wav", np.tile(burst[:, None], channels), rate)
+        put(f"{name}.phn", f"{rate // 4} {rate // 2} s\n")
+    first, second = read_corpus(tmp_path).recordings
+    assert first.segments == second.segments == [(0.25, 0.5, "s")]
+    for recording in first, second:
+        loud = np.flatnonzero(recording.read(16000) > 0.25)
+        assert loud[[0, -1]] == pytest.approx([4000, 8000], abs=2)
+
+
 def test_an_interrupted_recording_gives_the_samples_that_are_there(put):
     path = put("a.wav")
     whole = AudioFile(path).read()

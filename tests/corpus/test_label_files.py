@@ -103,6 +103,41 @@ def test_each_speaker_of_an_aligned_conversation_is_a_recording(put, tmp_path):
     assert found == [("Ann", EXPECTED[:1]), ("Bob", EXPECTED[1:])]
 
 
+def test_the_montreal_forced_aligner_s_folders_as_they_come(put, tmp_path):
+    put("corpus/ann/1.wav"), put("corpus/ann/1.lab", "see\n"), put("aligned/ann/.keep", "")
+    put("aligned/alignment_analysis.csv", "file,begin,end,speaker\n1,0,1,ann\n")
+    tiers = {"words": [(0.1, 0.75, "see")], "phones": EXPECTED}
+    praat_grid(tmp_path / "aligned/ann/1.TextGrid", tiers)
+    corpus = read_corpus(tmp_path)
+    assert [(each.speaker, each.segments) for each in corpus.recordings] == [("ann", EXPECTED)]
+    assert corpus.notes == []
+
+
+@pytest.mark.parametrize("suffix", ["TextGrid", "phn", "lab", "txt", "ctm"])
+def test_damaged_files_give_sound_segments_or_a_message(put, tmp_path, suffix):
+    put("a.wav")
+    original = {
+        "phn": "1600 4000 s\n4000 12000 iy\n",
+        "lab": "1000000 2500000 s\n2500000 7500000 iy\n",
+        "txt": "0.1\t0.25\ts\n0.25\t0.75\tiy\n",
+        "ctm": "a 1 0.1 0.15 s\na 1 0.25 0.5 iy\n",
+    }.get(suffix) or praat_grid(tmp_path / "a.TextGrid", {"phones": EXPECTED}).read_text()
+    random, refused = np.random.default_rng(0), 0
+    for _ in range(150):
+        letters = list(original)
+        for place in random.integers(len(letters), size=2):
+            letters[place] = random.choice(["", "\n", " ", '"', "-", "e9", "99", "#", "²", ","])
+        put(f"a.{suffix}", "".join(letters))
+        try:
+            segments = read_corpus(tmp_path).recordings[0].segments
+        except InputError as error:
+            refused += str(tmp_path) in str(error)
+        else:
+            times = [0, *(time for *both, _ in segments for time in both), 1]
+            assert times == sorted(times)
+    assert 20 < refused < 150
+
+
 def test_ctm_channels_are_read_from_their_own_side(put, tmp_path):
     put("call.wav", np.tile([0.25, -0.5], (16000, 1)))
     put("all.ctm", "call B 0.5 0.25 iy\ncall A 0 0.5 s\nlost A 0 1 s\n")

@@ -1,8 +1,10 @@
+import os
 import unicodedata
 
 import numpy as np
 import pytest
 
+from edgecombo.data import checking, folders
 from edgecombo.data.corpus import read_corpus
 from edgecombo_runtime.errors import InputError
 
@@ -190,6 +192,21 @@ def test_of_overlapping_labels_the_later_one_holds(put, seed):
 def test_a_label_given_twice_is_one_segment(put):
     put("a.phn", "0 8000 s\n0 8000 s\n4000 12000 s\n")
     assert read_corpus(put("a.wav")).recordings[0].segments == [(0, 0.75, "s")]
+
+
+def test_what_is_past_a_limit_is_refused(put, tmp_path, monkeypatch):
+    put("a.wav"), put("a.phn", f"0 8000 {'s' * 201}\n")
+    with pytest.raises(InputError, match=r"a\.wav has a label of over 200 characters"):
+        read_corpus(tmp_path)
+    monkeypatch.setattr(checking, "MAX_RECORDING_HOURS", 0.0001)
+    with pytest.raises(InputError, match=r"a\.wav is longer than 0\.0001 hours"):
+        read_corpus(tmp_path)
+    os.truncate(tmp_path / "a.phn", 200_000_001)
+    with pytest.raises(InputError, match=r"a\.phn holds over 200 MB"):
+        read_corpus(tmp_path)
+    monkeypatch.setattr(folders, "MAX_FILES", 1)
+    with pytest.raises(InputError, match=r"more files than a corpus may \(1\)"):
+        read_corpus(tmp_path)
 
 
 def test_case_joins_speakers_but_not_labels(put):
