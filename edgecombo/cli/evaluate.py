@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from edgecombo.cli.arguments import DATA_HELP, add_data_arguments, options_from
-from edgecombo.cli.kinds import check_suits, commands_for, input_files
-from edgecombo.cli.results import add_result_arguments, check_outputs, deliver
+from edgecombo.cli.kinds import check_outputs, check_suits, commands_for
+from edgecombo.cli.results import add_result_arguments, deliver
 from edgecombo_runtime.commands.run import load_model_for
 from edgecombo_runtime.loader import locate
 
@@ -28,9 +28,6 @@ def execute(arguments: argparse.Namespace) -> int:
     options = options_from(arguments)
     model = load_model_for(arguments.model, arguments.data)
     check_suits(model.kind, arguments.data)
-    check_outputs(
-        [arguments.report],
-        lambda: [locate(arguments.model), *input_files(model.kind, arguments.data, options)],
-    )
+    check_outputs([arguments.report], model.kind, arguments.data, options, locate(arguments.model))
     deliver(commands_for(model.kind, options).evaluate(model, arguments.data, options), arguments)
     return 0

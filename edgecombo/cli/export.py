@@ -10,8 +10,8 @@ from edgecombo.cli.arguments import (
     add_training_arguments,
     options_from,
 )
-from edgecombo.cli.kinds import commands_for, input_files, kind_of
-from edgecombo.cli.results import add_result_arguments, check_outputs, deliver
+from edgecombo.cli.kinds import check_outputs, commands_for, kind_of
+from edgecombo.cli.results import add_result_arguments, deliver
 from edgecombo.options import Options
 from edgecombo.report.outcome import Outcome
 from edgecombo_runtime.errors import InputError
@@ -59,11 +59,8 @@ def execute(arguments: argparse.Namespace) -> int:
 
 def _export(data: Path, output: Path, options: Options, arguments: argparse.Namespace) -> Outcome:
     kind = kind_of(data, options)
-    measured = [arguments.measured, arguments.device and Path(arguments.device)]
-    check_outputs(
-        [output, arguments.report],
-        lambda: [*input_files(kind, data, options), *filter(None, measured)],
-    )
+    device = arguments.device and Path(arguments.device)
+    check_outputs([output, arguments.report], kind, data, options, arguments.measured, device)
     draft, outcome = commands_for(kind, options).train(data, options)
     draft.write(output)
     quoted = shlex.quote(str(output))

@@ -1,14 +1,16 @@
 """Which kind of model a user's data or model file calls for."""
 
+from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
 from edgecombo.options import Options
 from edgecombo_runtime.errors import InputError
+from edgecombo_runtime.files import check_output
 
 PACKAGES = {"speech": "speech", "table": "table", "tagger": "sequence"}
-CONLL_SUFFIXES = {".conllu", ".conll", ".txt", ".bio", ".iob", ".iob2"}
+OWN_SUFFIXES = {".onnx", ".html"}
 MANIFEST_COLUMNS = ("label", "speaker", "start", "end")
 READS = {"table": "a CSV or TSV file", "tagger": "a file of text or of frames"}
 
@@ -21,6 +23,7 @@ KINDS_OF_OPTION = {
     "label_map": ["speech"],
     "effort": ["speech"],
     "carry_warp": ["speech"],
+    "group_weights": ["speech", "table"],
     "label": ["table", "tagger"],
     "ignore": ["table", "tagger"],
     "group": ["table", "tagger"],
@@ -37,6 +40,7 @@ def commands_for(kind: str, options: Options) -> ModuleType:
 
 
 def kind_of(data: Path, options: Options) -> str:
+    from edgecombo.data import conll
     from edgecombo.data.tables import read_table
 
     if not data.exists():
@@ -44,7 +48,8 @@ def kind_of(data: Path, options: Options) -> str:
     if data.is_dir() or _is_audio(data):
         return "speech"
     _refuse_model(data)
-    if options.sequence or Path(data.name.lower().removesuffix(".gz")).suffix in CONLL_SUFFIXES:
+    suffix = Path(data.name.lower().removesuffix(".gz")).suffix
+    if options.sequence or suffix in {*conll.SUFFIXES, ".txt"}:
         return "tagger"
     table = read_table(data, expected=[options.label or "label"], max_rows=20)
 
@@ -68,14 +73,18 @@ def check_suits(kind: str, data: Path) -> None:
         raise InputError(f"{data} is {found}, and this {kind} model reads {READS[kind]}")
 
 
-def input_files(kind: str, data: Path, options: Options) -> list[Path]:
-    """Everything that a command reads, so that no output takes its place."""
-    named = [path for path in (data, options.speakers, options.label_map) if path]
-    if kind != "speech":
-        return named
-    from edgecombo.speech.commands import open_corpus
+def check_outputs(
+    outputs: Iterable[Path | None], kind: str, data: Path, options: Options, *also_read: Path | None
+) -> None:
+    """Refuse, before any work, an output that cannot be written or that the command reads."""
+    inputs = [path for path in (data, options.speakers, options.label_map, *also_read) if path]
+    for output in filter(None, outputs):
+        check_output(output, inputs)
+        # Reading a corpus is slow, and an earlier model or report is no part of one.
+        if kind == "speech" and output.exists() and output.resolve().suffix not in OWN_SUFFIXES:
+            from edgecombo.speech.commands import open_corpus
 
-    return named + open_corpus(data, options).files
+            check_output(output, open_corpus(data, options).files)
 
 
 def _is_audio(path: Path) -> bool:

@@ -2,11 +2,9 @@
 
 import argparse
 import json
-from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from edgecombo.report.outcome import Outcome
-from edgecombo_runtime.files import check_output
 
 
 def add_result_arguments(parser: argparse.ArgumentParser, *, report: bool = True) -> None:
@@ -14,12 +12,6 @@ def add_result_arguments(parser: argparse.ArgumentParser, *, report: bool = True
     if report:
         parser.add_argument("--report", metavar="FILE.html", type=Path, help="also write a page")
     parser.set_defaults(report=None)
-
-
-def check_outputs(outputs: Iterable[Path | None], inputs: Callable[[], list[Path]]) -> None:
-    """Before any work. Listing the inputs can be slow, and only a file that exists can be one."""
-    for output in filter(None, outputs):
-        check_output(output, inputs() if output.is_file() else [])
 
 
 def deliver(outcome: Outcome, arguments: argparse.Namespace) -> None:

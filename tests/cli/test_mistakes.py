@@ -5,11 +5,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+import tomllib
 
-from edgecombo.cli.kinds import kind_of
+from edgecombo.cli.kinds import check_outputs, kind_of
 from edgecombo.cli.main import main
 from edgecombo.data.synthetic import Voice
 from edgecombo.options import Options
+from edgecombo_runtime.commands import main as device
+from edgecombo_runtime.errors import InputError
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -42,6 +45,9 @@ def folder(tmp_path, monkeypatch):
         ("run table.onnx features.csv -o out.json", "only a speech model writes .json files"),
         ("run speech.onnx short.wav --align iy,aa", "2 phones need at least 0.06 s"),
         ("export clips.csv -o m.onnx", "call the column 'File' 'path'"),
+        ("evaluate speech.onnx features.csv --report speech.onnx", "it is an input"),
+        ("evaluate speech.onnx features.csv --report iy.wav", "it is an input"),
+        ("export clips.csv -o m.onnx --sequence File --group-weights a=2", "does not apply"),
         ("export iy.wav -o m.onnx", "iy.wav is audio but no labels come with it"),
     ],
 )
@@ -51,6 +57,31 @@ def test_one_line_names_the_mistake(tmp_path, capsys, command, cause):
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
     assert set(tmp_path.iterdir()) == before
+
+
+def test_an_earlier_model_is_replaced_without_reading_the_corpus(tmp_path):
+    Path("iy.phn").write_text("damaged")
+    check_outputs([Path("speech.onnx")], "speech", tmp_path, Options())
+    Path("iy.phn").write_text("0 8000 iy")
+    Path("link.onnx").symlink_to("iy.phn")
+    with pytest.raises(InputError, match=r"link\.onnx: it is an input"):
+        check_outputs([Path("link.onnx")], "speech", tmp_path, Options())
+
+
+@pytest.mark.parametrize(("command", "name"), [(main, ""), (device.main, "-runtime")])
+def test_both_commands_give_the_version(capsys, command, name):
+    project = tomllib.loads((FIXTURES.parents[1] / "pyproject.toml").read_text())["project"]
+    with pytest.raises(SystemExit, match="0"):
+        command(["--version"])
+    assert capsys.readouterr().out == f"edgecombo{name} {project['version']}\n"
+
+
+def test_the_summary_counts_what_was_left_out(capsys):
+    Path("iy.phn").write_text("3200 6400 iy\n90000 91000 aa\n")
+    assert main(["evaluate", "speech.onnx", "."]) == 0
+    summary = capsys.readouterr().out
+    assert "Audio files skipped for having no labels: 1 (short.wav)" in summary
+    assert "Labels skipped for lying outside their audio: 1 (iy.wav)" in summary
 
 
 def test_features_beside_an_ignored_path_are_a_table():

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 from types import ModuleType
+from typing import Any
 
 from edgecombo_runtime.commands import inspect, listen, profile, run
 from edgecombo_runtime.errors import EdgecomboError
@@ -12,6 +13,18 @@ from edgecombo_runtime.text import for_terminal
 
 # Each module has HELP, add_arguments(parser) and execute(arguments) -> exit status.
 COMMANDS = {"run": run, "listen": listen, "profile": profile, "inspect": inspect}
+
+
+class _ShowVersion(argparse.Action):
+    """Looks the version up only when asked, since that takes longer than loading a model."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import distributions
+
+        # The full package holds the runtime's code too.
+        found = (each for name in (parser.prog, "edgecombo") for each in distributions(name=name))
+        print(parser.prog, next((each.version for each in found), "(not installed)"))
+        parser.exit()
 
 
 def dispatch(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
@@ -35,6 +48,7 @@ def build_parser(
     program: str, description: str, commands: dict[str, ModuleType]
 ) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog=program, description=description)
+    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, command in commands.items():
         subparser = subparsers.add_parser(name, help=command.HELP, description=command.HELP)
