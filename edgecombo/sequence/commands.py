@@ -12,7 +12,7 @@ from edgecombo.options import Options
 from edgecombo.report.outcome import Outcome, Table, counted
 from edgecombo.sequence.comparing import compare, name_of
 from edgecombo.sequence.corpus import Corpus, Layout
-from edgecombo.sequence.reading import read_corpus
+from edgecombo.sequence.reading import check_labels_meet, read_corpus
 from edgecombo.sequence.running import run
 from edgecombo.sequence.scoring import score, score_model
 from edgecombo.sequence.tagger import Tagger
@@ -58,11 +58,8 @@ def evaluate(model: Any, data: Path, options: Options) -> Outcome:
     ):
         wanted = "nested noun phrases" if model.metadata["nested"] else "NP chunks"
         raise InputError(f"this parser finds {wanted}, which {data} does not have")
-    if not model.is_parser and not set(corpus.labels) & set(model.labels):
-        raise InputError(
-            f"no label in column {corpus.layout.target} of {data} is one of the model's "
-            f"({', '.join(model.labels[:5])}, ...): choose the column with --label"
-        )
+    if not model.is_parser:
+        check_labels_meet(corpus, data, model.labels)
     scores = score_model(model, corpus)
     outcome = Outcome(
         f"{scores.metric.capitalize()} {scores.headline:.2%} on {corpus.extent}",

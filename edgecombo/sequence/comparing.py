@@ -12,7 +12,7 @@ from edgecombo.report.outcome import Outcome, SizePoint, Table
 from edgecombo.sequence.committees import ITEM_BOOSTING, rule_of
 from edgecombo.sequence.corpus import Corpus
 from edgecombo.sequence.parsing import Parser
-from edgecombo.sequence.reading import read_corpus
+from edgecombo.sequence.reading import check_labels_meet, read_corpus
 from edgecombo.sequence.scoring import score_model
 from edgecombo.sequence.tagger import Tagger, member_probabilities
 from edgecombo.sequence.training import GREEDY, Trained, fit, with_defaults
@@ -33,6 +33,7 @@ def name_of(options: Options) -> str:
 def compare(data: Path, test: Path, options: Options) -> Outcome:
     corpus = read_corpus(data, options)
     tested = read_corpus(test, options, corpus.layout)
+    check_labels_meet(tested, test, corpus.labels)
     outcome = Outcome(f"Trained on {corpus.extent}; tested on {tested.extent}")
     outcome.notes = [*corpus.notes, *tested.notes]
     outcome.max_size_bytes = options.budget.max_size_bytes

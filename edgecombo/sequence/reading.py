@@ -10,6 +10,7 @@ import numpy as np
 from edgecombo.data.conll import ConllFile, read_conll
 from edgecombo.data.tables import TextTable, read_table
 from edgecombo.options import Options
+from edgecombo.report.outcome import counted
 from edgecombo.sequence.corpus import Corpus, Layout
 from edgecombo.sequence.trees import noun_phrase_tags
 from edgecombo_runtime.arrays import Array
@@ -47,6 +48,15 @@ def read_corpus(path: Path, options: Options, like: Layout | None = None) -> Cor
     return Corpus.of(tokens(file, columns), tags, Layout(columns, target), notes)
 
 
+def check_labels_meet(tested: Corpus, path: Path, labels: Sequence[str]) -> None:
+    """Refuse test data that has none of a tagger's `labels`."""
+    if not set(tested.labels) & set(labels):
+        raise InputError(
+            f"no label in column {tested.layout.target} of {path} is one of the model's "
+            f"({', '.join(labels[:5])}, ...): choose the column with --label"
+        )
+
+
 def tokens(file: ConllFile, columns: Sequence[str]) -> list[Any]:
     cells = [file.column(file.index(name)) for name in columns]
     if len(cells) == 1:
@@ -63,9 +73,14 @@ def input_columns(file: ConllFile, like: Layout, target: str | None = None) -> l
         first = file.word_column + 1
         steps = [int(c) - int(columns[0]) if c.isdecimal() else i for i, c in enumerate(columns)]
         columns = [str(first + step) for step in steps]
+    if file.is_conllu and target and target in columns:
+        raise InputError(
+            f"this model reads the {target.upper()} field of {file.path}, so it cannot be tested "
+            "on it: choose the field of the right tags with --label"
+        )
     if len(columns) < len(like.columns) or not set(columns) <= set(file.columns) - {target}:
         raise InputError(
-            f"{file.path} has {len(file.columns)} columns, but the model reads "
+            f"{file.path} has {counted(len(file.columns), 'column')}, but the model reads "
             f"{len(like.columns)}{', and the right tags take another' if target else ''}"
         )
     return columns
@@ -142,7 +157,8 @@ def _inputs(file: ConllFile, target: str, ignore: Sequence[str]) -> list[str]:
     """CoNLL-U's words alone; in a column file, all from the word up to the target."""
     if file.is_conllu:
         return ["form", "upos"] if target == NOUN_PHRASES else ["form"]
-    ignored = {file.index(name) for name in ignore} - {file.word_column}
+    if file.word_column in (ignored := {file.index(name) for name in ignore}):
+        raise InputError(f"{file.path}: column {file.word_column + 1} holds the words, which stay")
     return [
         file.columns[i] for i in range(file.word_column, file.index(target)) if i not in ignored
     ]

@@ -26,8 +26,7 @@ class Scores:
         return sum(n for (true, said), n in self.pairs.items() if true == said) / self.pairs.total()
 
     def f1(self, kind: str = ALL) -> float:
-        right, found, true = self.phrases[kind]
-        return 2 * right / max(found + true, 1)
+        return _rates(*self.phrases[kind])["f1"]
 
     @property
     def metric(self) -> str:
@@ -40,22 +39,14 @@ class Scores:
     def figures(self) -> dict[str, Any]:
         figures: dict[str, Any] = {"items": self.pairs.total(), "accuracy": self.accuracy}
         if self.phrases:
-            right, found, true = self.phrases[ALL]
-            figures |= {"precision": right / max(found, 1), "recall": right / max(true, 1)}
             by_type = {kind: self.f1(kind) for kind in self.phrases if kind != ALL}
-            figures |= {"f1": self.f1(), "f1_by_type": by_type}
+            figures |= {**_rates(*self.phrases[ALL]), "f1_by_type": by_type}
         return figures
 
     def table(self) -> Table:
         counts = self.phrases or self._by_label()
         rows = [
-            [
-                kind,
-                f"{true:,}",
-                f"{right / max(found, 1):.2%}",
-                f"{right / max(true, 1):.2%}",
-                f"{2 * right / max(found + true, 1):.2%}",
-            ]
+            [kind, f"{true:,}", *(f"{rate:.2%}" for rate in _rates(right, found, true).values())]
             for kind, (right, found, true) in counts.items()
         ]
         subject = "phrase" if self.phrases else "label"
@@ -73,6 +64,14 @@ class Scores:
         labels, counts = (confusion := self.confusion()).labels, confusion.counts
         columns = counts.diagonal(), counts.sum(axis=0), counts.sum(axis=1)
         return dict(zip(labels, zip(*(c.tolist() for c in columns), strict=True), strict=True))
+
+
+def _rates(right: int, found: int, true: int) -> dict[str, float]:
+    return {
+        "precision": right / max(found, 1),
+        "recall": right / max(true, 1),
+        "f1": 2 * right / max(found + true, 1),
+    }
 
 
 def score(corpus: Corpus, predicted: Sequence[Sequence[str]], noun_phrases: bool = False) -> Scores:

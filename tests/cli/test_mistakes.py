@@ -1,3 +1,4 @@
+import io
 import json
 import shutil
 from pathlib import Path
@@ -82,6 +83,13 @@ def test_the_summary_counts_what_was_left_out(capsys):
     summary = capsys.readouterr().out
     assert "Audio files skipped for having no labels: 1 (short.wav)" in summary
     assert "Labels skipped for lying outside their audio: 1 (iy.wav)" in summary
+
+
+def test_a_summary_survives_an_output_that_is_not_unicode(monkeypatch):
+    Path("iy.phn").write_text("3200 4800 iy\n4800 6400 ʃ\n", "utf-8")
+    monkeypatch.setattr("sys.stdout", output := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    assert main(["evaluate", "speech.onnx", "iy.wav"]) == 0
+    assert b"\\u0283" in output.buffer.getvalue()
 
 
 def test_features_beside_an_ignored_path_are_a_table():

@@ -70,6 +70,13 @@ def test_a_model_is_tested_on_the_other_format(folder):
         commands.evaluate(model, folder / "test.txt", Options())
 
 
+def test_test_data_for_another_task_is_refused(folder):
+    with pytest.raises(InputError, match=r"reads the UPOS field of .*test\.conllu"):
+        commands.evaluate(load(folder / "chunks.onnx"), folder / "test.conllu", Options())
+    with pytest.raises(InputError, match=r"no label in column 3 of .*test\.txt"):
+        commands.compare(folder / "train.conllu", folder / "test.txt", Options())
+
+
 def test_unseen_labels_count_as_errors(folder, tmp_path):
     (tmp_path / "new.conllu").write_text(toy.conllu(TEST).replace("PUNCT", "STOP"), "utf-8")
     outcome = commands.evaluate(load(folder / "words.onnx"), tmp_path / "new.conllu", Options())

@@ -134,6 +134,7 @@ WORD = "{}\tszó\t_\t{}\t_\t_\t{}\tdep\t_\t_\n"
         ("a X\nb Y\n", {"label": "1"}, "column 1 holds the words"),
         ("a X\nb Y\n", {"label": "np"}, "reads CoNLL-U trees"),
         ("a X\né X\n".encode("latin-1"), {}, "line 2: the text is neither UTF-8 nor UTF-16"),
+        ("a X\nb Y\n", {"ignore": ("1",)}, "column 1 holds the words, which stay"),
         ("a X\nb Y\n", {"group": "1"}, "--group is for tables"),
         ("n,who,x,label\n1,a,0,A\n1,b,0,B\n", {"sequence": "n", "group": "who"}, "line 3: .*'who'"),
         (

@@ -85,10 +85,12 @@ def add_token_scores(
         sums = graph.op("MatMulInteger", np.ones((1, features), np.uint8), picked).cast(np.float32)
     else:
         sums = np.ones((1, features), np.float32) @ picked
-    biases = _biases(crfs)[:, 0]
-    blank = graph.op("Expand", _only_boundary(states), biases.shape).op("Unsqueeze", [0])
-    biases = blank.op("Concat", biases[None], axis=0).op("Gather", present.cast(np.int32))
-    scales = np.reshape([scale for _, scale in pairs], (-1, 1))
+    # Operands of a whole item's width, since onnxruntime is slow to broadcast over short rows.
+    item = [1, members, states + 1]
+    scales = graph.op("Expand", np.reshape([scale for _, scale in pairs], (-1, 1)), item)
+    blank = graph.op("Expand", _only_boundary(states), item)
+    biases = blank.op("Concat", _biases(crfs).reshape(item), axis=0)
+    biases = biases.op("Gather", present.cast(np.int32))
     return sums.op("Reshape", biases.op("Shape")) * scales + biases
 
 

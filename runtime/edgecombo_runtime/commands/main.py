@@ -1,6 +1,7 @@
 """Parses the command line, calls one command and turns errors into one line and a status."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -29,6 +30,9 @@ class _ShowVersion(argparse.Action):
 
 def dispatch(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
     arguments = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A label such as ʃ has no place in ASCII, or in the code page of a pipe on Windows.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status: int = arguments.execute(arguments)
         sys.stdout.flush()

@@ -51,10 +51,7 @@ class AudioFile:
     def blocks(self, channel: int | None = None) -> Iterator[Array]:
         """Float32 in [-1, 1] at the file's own rate: one channel, or the mean of all."""
         for block in self._plain_blocks() if self._sample_bytes else self._soundfile_blocks():
-            if channel is not None or self.channels == 1:
-                yield np.ascontiguousarray(block[:, channel or 0])
-            else:
-                yield sum(block.T[1:], block[:, 0]) / np.float32(self.channels)
+            yield as_mono(block) if channel is None else np.ascontiguousarray(block[:, channel])
 
     def read(self, channel: int | None = None) -> Array:
         return np.concatenate([np.zeros(0, np.float32), *self.blocks(channel)])
@@ -108,6 +105,13 @@ class AudioFile:
                 f"{self.path} is damaged, or is not audio of a kind that can be read "
                 "(WAV, FLAC, Ogg, MP3, AIFF, uncompressed NIST SPHERE)"
             ) from error
+
+
+def as_mono(block: Array) -> Array:
+    """The mean of (samples, channels). Adding columns is much quicker than `mean` on short rows."""
+    first, *others = block.T
+    mono: Array = sum(others, first) / np.float32(block.shape[1]) if others else first
+    return mono
 
 
 def from_pcm(data: bytes, sample_bytes: int) -> Array:

@@ -7,7 +7,7 @@ from typing import Any, TextIO
 
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError, MissingExtraError
-from edgecombo_runtime.speech.audiofile import from_pcm
+from edgecombo_runtime.speech.audiofile import as_mono, from_pcm
 
 BLOCK_MS = 10
 PIPE_BYTES = 1 << 16
@@ -111,8 +111,7 @@ class Microphone:
 
 
 def _mono(data: bytes, sample_bytes: int, channels: int) -> Array:
-    samples = from_pcm(data, sample_bytes)
-    return samples if channels == 1 else samples.reshape(-1, channels).mean(axis=1)
+    return as_mono(from_pcm(data, sample_bytes).reshape(-1, channels))
 
 
 def _import_sounddevice() -> Any:
