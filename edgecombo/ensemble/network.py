@@ -1,7 +1,7 @@
 """A multi-layer perceptron that gets the most out of few weights."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice, pairwise
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -12,10 +12,8 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from edgecombo.ensemble.backprop import Perceptron, annealed, forward, softmax_error
 from edgecombo_runtime.arrays import Array
-
-MOMENTUM, VARIANCE_MOMENTUM = 0.9, 0.99
-WARM_UP = 0.05
 
 
 class AnnealedMLP(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -65,79 +63,38 @@ class AnnealedMLP(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.n_features_in_ = features
         self.out_activation_ = "softmax"
         widths = [features, *self.hidden_layer_sizes, len(self.classes_)]
-        self._train(self._starting_point(widths), widths, islice(batches, self.steps))
+        self._train(self._starting_point(widths), islice(batches, self.steps))
         return self
 
     def predict_proba(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
         rows = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
         blocks = np.split(rows, range(4096, len(rows), 4096))
-        return np.vstack([softmax(self._forward(block)[-1], axis=1) for block in blocks])
+        logits = (forward(block, self.coefs_, self.intercepts_)[-1] for block in blocks)
+        return np.vstack([softmax(block, axis=1) for block in logits])
 
     def predict(self, X: ArrayLike) -> Array:
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
-    def _starting_point(self, widths: list[int]) -> Array:
-        """Every parameter in one vector, so that an update is a few array operations."""
-        flat = np.zeros(sum((a + 1) * b for a, b in pairwise(widths)), np.float32)
-        coefs, intercepts = _layers(flat, widths)
+    def _starting_point(self, widths: list[int]) -> Perceptron:
+        network = Perceptron(widths, self._generator())
         if self.warm_start and hasattr(self, "coefs_"):
-            for new, old in zip(coefs + intercepts, self.coefs_ + self.intercepts_, strict=True):
+            fresh = network.coefs + network.intercepts
+            for new, old in zip(fresh, self.coefs_ + self.intercepts_, strict=True):
                 new[:] = old
-        else:
-            random = self._generator()
-            for weights in coefs:
-                weights[:] = random.normal(0, len(weights) ** -0.5, weights.shape)
-        self.coefs_: list[Array] = coefs
-        self.intercepts_: list[Array] = intercepts
-        return flat
+        self.coefs_: list[Array] = network.coefs
+        self.intercepts_: list[Array] = network.intercepts
+        return network
 
-    def _forward(self, rows: Array) -> list[Array]:
-        """The input of each layer, and last the logits."""
-        values = [rows]
-        for weights, bias in zip(self.coefs_, self.intercepts_, strict=True):
-            if len(values) > 1:
-                np.maximum(values[-1], 0, out=values[-1])
-            values.append(values[-1] @ weights + bias)
-        return values
-
-    def _train(
-        self, flat: Array, widths: list[int], batches: Iterable[tuple[Array, Array]]
-    ) -> None:
+    def _train(self, network: Perceptron, batches: Iterable[tuple[Array, Array]]) -> None:
         random = self._generator()
-        gradient, mean, variance = np.zeros((3, len(flat)), np.float32)
-        coef_gradients, bias_gradients = _layers(gradient, widths)
         for step, (rows, truth) in enumerate(batches, 1):
             if self.noise:
                 rows = rows + self.noise * random.standard_normal(rows.shape, np.float32)
-            values = self._forward(rows)
-            logits = values.pop()
-            # The clip keeps denormal numbers, which are slow, out of the products.
-            error = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -30))
-            error /= error.sum(axis=1, keepdims=True)
-            error -= self.label_smoothing / widths[-1]
-            error[np.arange(len(rows)), truth] -= 1 - self.label_smoothing
-            for layer in reversed(range(len(values))):
-                np.matmul(values[layer].T, error, out=coef_gradients[layer])
-                error.sum(axis=0, out=bias_gradients[layer])
-                if layer:
-                    error = error @ self.coefs_[layer].T
-                    error *= values[layer] > 0
-            # Likewise: without it, the moments of a dead unit decay into denormal numbers.
-            gradient += 1e-15
-            mean *= MOMENTUM
-            mean += gradient
-            variance *= VARIANCE_MOMENTUM
-            variance += np.square(gradient, out=gradient)
-            rate = self.learning_rate * _schedule(step / (self.steps + 1))
-            unbias = ((1 - VARIANCE_MOMENTUM**step) / (1 - VARIANCE_MOMENTUM)) ** 0.5
-            update = np.sqrt(variance, out=gradient)
-            update += 1e-5
-            np.divide(mean, update, out=update)
-            update *= rate * (1 - MOMENTUM) * unbias
-            flat *= 1 - rate * self.weight_decay
-            flat -= update
+            values = network.forward(rows)
+            network.backward(values, softmax_error(values[-1], truth, self.label_smoothing))
+            network.step(self.learning_rate * annealed(step / (self.steps + 1)), self.weight_decay)
 
     def _batches(self, rows: Array, truth: Array) -> Iterator[tuple[Array, Array]]:
         random = self._generator()
@@ -148,15 +105,3 @@ class AnnealedMLP(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _generator(self) -> np.random.Generator:
         return np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-
-
-def _schedule(progress: float) -> float:
-    return min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
-
-
-def _layers(flat: Array, widths: list[int]) -> tuple[list[Array], list[Array]]:
-    """Views of `flat` as each layer's weights and bias."""
-    shapes = [(inputs + 1, outputs) for inputs, outputs in pairwise(widths)]
-    parts = np.split(flat, np.cumsum([a * b for a, b in shapes])[:-1])
-    layers = [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
-    return [layer[:-1] for layer in layers], [layer[-1] for layer in layers]

@@ -1,0 +1,117 @@
+"""The arithmetic of training a ReLU network, for table members and speech networks alike."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from edgecombo_runtime.arrays import Array
+
+MOMENTUM, VARIANCE_MOMENTUM = 0.9, 0.99
+WARM_UP = 0.05
+# Each round of this odd polynomial moves a matrix's singular values towards 1 (Jordan et al. 2024).
+NEWTON_SCHULZ, NEWTON_SCHULZ_ROUNDS = (3.4445, -4.775, 2.0315), 4
+# The root mean square of a typical Adam step, so that one learning rate suits both methods.
+ADAM_STEP = 0.2
+
+
+class Perceptron:
+    """Dense layers with a ReLU between them, and the optimiser's memory of their gradients.
+
+    The parameters are one vector, so that an update is a few array operations.
+    """
+
+    def __init__(self, widths: Sequence[int], random: np.random.Generator) -> None:
+        self._widths = widths
+        size = sum((inputs + 1) * outputs for inputs, outputs in pairwise(widths))
+        self._parameters = np.zeros(size, np.float32)
+        self._gradient, self._mean, self._variance = np.zeros((3, size), np.float32)
+        self.coefs, self.intercepts = self._layers(self._parameters)
+        self._gradients = self._layers(self._gradient)
+        self._steps = 0
+        for weights in self.coefs:
+            weights[:] = random.normal(0, len(weights) ** -0.5, weights.shape)
+
+    def forward(self, rows: Array) -> list[Array]:
+        return forward(rows, self.coefs, self.intercepts)
+
+    def backward(self, values: list[Array], error: Array) -> Array:
+        """Note the gradient for `error` in the output. Gives the error of the first product."""
+        coef_gradients, bias_gradients = self._gradients
+        for layer in reversed(range(len(self.coefs))):
+            np.matmul(values[layer].T, error, out=coef_gradients[layer])
+            error.sum(axis=0, out=bias_gradients[layer])
+            if layer:
+                error = error @ self.coefs[layer].T
+                error *= values[layer] > 0
+        return error
+
+    def step(self, rate: float, weight_decay: float, *, orthogonal: bool = False) -> None:
+        """AdamW. With `orthogonal`, weight matrices take Muon's step: as far in every direction."""
+        self._steps += 1
+        gradient, mean, variance = self._gradient, self._mean, self._variance
+        # Without this, the moments of a dead unit decay into denormal numbers, which are slow.
+        gradient += 1e-15
+        mean *= MOMENTUM
+        mean += gradient
+        ahead = self._layers(gradient + MOMENTUM * mean)[0] if orthogonal else []
+        variance *= VARIANCE_MOMENTUM
+        variance += np.square(gradient, out=gradient)
+        unbias = ((1 - VARIANCE_MOMENTUM**self._steps) / (1 - VARIANCE_MOMENTUM)) ** 0.5
+        update = np.sqrt(variance, out=gradient)
+        update += 1e-5
+        np.divide(mean, update, out=update)
+        update *= rate * (1 - MOMENTUM) * unbias
+        for matrix, direction in zip(self._gradients[0], ahead, strict=False):
+            np.multiply(orthogonal_step(direction), rate, out=matrix)
+        self._parameters *= 1 - rate * weight_decay
+        self._parameters -= update
+
+    def _layers(self, flat: Array) -> tuple[list[Array], list[Array]]:
+        """Views of `flat` as each layer's weights and bias."""
+        layers, start = [], 0
+        for inputs, outputs in pairwise(self._widths):
+            layers.append(flat[start : start + (inputs + 1) * outputs].reshape(-1, outputs))
+            start += layers[-1].size
+        return [layer[:-1] for layer in layers], [layer[-1] for layer in layers]
+
+
+def forward(rows: Array, coefs: Sequence[Array], intercepts: Sequence[Array]) -> list[Array]:
+    """The input of each layer, and last the output."""
+    values = [rows]
+    for weights, bias in zip(coefs, intercepts, strict=True):
+        if len(values) > 1:
+            np.maximum(values[-1], 0, out=values[-1])
+        values.append(values[-1] @ weights)
+        values[-1] += bias
+    return values
+
+
+def softmax_error(logits: Array, truth: Array, smoothing: float = 0) -> Array:
+    """The gradient of the cross-entropy."""
+    # The clip keeps denormal numbers out of the products.
+    error: Array = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -30))
+    error /= error.sum(axis=1, keepdims=True)
+    error -= smoothing / logits.shape[1]
+    error[np.arange(len(logits)), truth] -= 1 - smoothing
+    return error
+
+
+def annealed(progress: float) -> float:
+    """The share of the learning rate: a short rise, then a straight fall to zero."""
+    return min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
+
+
+def orthogonal_step(direction: Array) -> Array:
+    """Roughly the nearest orthogonal matrix, at the size of an Adam step."""
+    if len(direction) > direction.shape[1]:
+        return orthogonal_step(direction.T).T
+    linear, cubic, quintic = NEWTON_SCHULZ
+    # The offset, again, keeps dead units' products from being denormal.
+    matrix: Array = direction / (float(np.linalg.norm(direction)) + 1e-12) + 1e-9
+    for _ in range(NEWTON_SCHULZ_ROUNDS):
+        gram = matrix @ matrix.T
+        factor = cubic * gram + quintic * (gram @ gram)
+        factor.flat[:: len(factor) + 1] += linear
+        matrix = factor @ matrix
+    return matrix * (ADAM_STEP * direction.shape[1] ** 0.5)
