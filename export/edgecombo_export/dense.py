@@ -14,6 +14,10 @@ from edgecombo_runtime.arrays import Array
 WEIGHT_LIMIT = 63
 # Room above the largest value seen in calibration, before an activation is clipped.
 HEADROOM = 1.1
+# More again for logits, since two that were clipped would tie.
+LOGIT_HEADROOM = 1.6
+# A class whose logit is this far below the best has under 1e-5 of its probability.
+NEGLIGIBLE_LOGIT = 11.5
 # A product of this size takes about as long as it takes an engine to start one more node.
 MULTIPLY_ADDS_A_NODE = 30_000
 # Making up for rounding errors takes time cubic in a layer's inputs.
@@ -36,6 +40,10 @@ class Layer:
     def __call__(self, rows: Array) -> Array:
         result: Array = ACTIVATIONS[self.activation][1](rows @ self.weights + self.bias)
         return result
+
+    def activate(self, product: Value) -> Value:
+        operator = ACTIVATIONS[self.activation][0]
+        return product.op(operator) if operator else product
 
     def after_scaling(self, mean: Array | float, scale: Array | float) -> "Layer":
         """The layer that takes x where this one took (x - mean) / scale."""
@@ -129,6 +137,45 @@ def add_networks(x: Value | Quantised, networks: Sequence[Network]) -> Value:
     return outputs[0].op("Concat", *outputs[1:], axis=1)
 
 
+def add_stacked_int8(x: Quantised, networks: Sequence[Network]) -> Value:
+    """The logits of ReLU classifiers of equal depth, side by side: (1, rows, networks * classes).
+
+    Each reads an equal share of the columns. A convolution with a kernel of one is a matrix
+    product for each group of channels, so a layer of all the networks is one node, with its bias,
+    its ReLU and the rounding of its output. Narrower layers are padded with zeros.
+    """
+    quantiser = x.quantiser
+    value = x.value.reshape(1, -1, x.sample.shape[1]).op("Transpose", perm=[0, 2, 1])
+    shares = zip(np.hsplit(x.sample, len(networks)), networks, strict=True)
+    samples = [share[:, : len(network[0].weights)] for share, network in shares]
+    stack = list(zip(*([*hidden, _centred(last)] for *hidden, last in networks), strict=True))
+    for layers in stack:
+        product = _int8_convolution(value, quantiser, layers, samples)
+        samples = [layer(sample) for layer, sample in zip(layers, samples, strict=True)]
+        low, high = min(map(np.min, samples)), max(map(np.max, samples))
+        if layers is stack[-1]:
+            least_best = min(logits.max(axis=1).min() for logits in samples)
+            low, high = max(low, least_best - NEGLIGIBLE_LOGIT), high * LOGIT_HEADROOM
+        # In a hidden layer the bytes start at zero, which is its ReLU.
+        quantiser = Quantiser.covering(np.array([low, high]))
+        value = quantiser.quantise(product)
+    return quantiser.dequantise(value.op("Transpose", perm=[0, 2, 1]))
+
+
+def padded(arrays: Sequence[Array], filler: float = 0) -> Array:
+    """The arrays stacked, each filled up to the largest along every axis."""
+    shape = np.max([array.shape for array in arrays], axis=0)
+    stack = np.full((len(arrays), *shape), filler, arrays[0].dtype)
+    for place, array in zip(stack, arrays, strict=True):
+        place[tuple(map(slice, array.shape))] = array
+    return stack
+
+
+def _centred(last: Layer) -> Layer:
+    """The same probabilities from logits that sum to zero, and so need the least range."""
+    return Layer(last.weights - last.weights.mean(axis=1)[:, None], last.bias - last.bias.mean())
+
+
 def _are_small_last_layers(rests: Sequence[Network]) -> bool:
     if any(len(rest) > 1 or rest[0].activation != "identity" for rest in rests):
         return False
@@ -148,8 +195,7 @@ def _layer(x: Value | Quantised, *blocks: Layer) -> Value:
     else:
         weights = _diagonal(x.graph, [block.weights for block in blocks])
         y = x.op("Gemm", weights, np.hstack([block.bias for block in blocks]))
-    operator = ACTIVATIONS[blocks[0].activation][0]
-    return y.op(operator) if operator else y
+    return blocks[0].activate(y)
 
 
 def _diagonal(graph: Graph, blocks: Sequence[Array]) -> Value:
@@ -177,6 +223,24 @@ def _int8_product(x: Quantised, blocks: Sequence[Layer]) -> Value:
         "Gemm",
         _diagonal(graph, weights).op("DequantizeLinear", scales, zeros, axis=1),
         graph.op("DequantizeLinear", bias, scales * step, axis=0),
+    )
+
+
+def _int8_convolution(
+    x: Value, quantiser: Quantiser, layers: Sequence[Layer], samples: Sequence[Array]
+) -> Value:
+    """Each layer reads its own group of the channels of (1, channels, rows)."""
+    graph, step = x.graph, np.float32(quantiser.scale)
+    parts = [_as_integers(*pair, step) for pair in zip(layers, samples, strict=True)]
+    weights, layer_scales, biases = zip(*parts, strict=True)
+    kernels = np.concatenate(padded([each.T[..., None] for each in weights]))
+    scales = graph.constant(padded(layer_scales, 1).ravel())
+    return quantiser.dequantise(x).op(
+        "Conv",
+        graph.op("DequantizeLinear", kernels, scales, np.zeros(len(kernels), np.int8), axis=0),
+        graph.op("DequantizeLinear", padded(biases).ravel(), scales * step, axis=0),
+        kernel_shape=[1],
+        group=len(layers),
     )
 
 

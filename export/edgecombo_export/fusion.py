@@ -14,6 +14,8 @@ from edgecombo_runtime.arrays import Array
 FLOOR = 1e-5
 # Stands in for zero under a logarithm, and is still a normal float32.
 TINY = 1e-37
+# Starting a small product for each row takes as long as this many multiply-adds in a large one.
+MULTIPLY_ADDS_A_ROW = 8000
 
 
 class FittedFusion(Protocol):
@@ -34,18 +36,25 @@ def tempered(network: Network, temperature: float) -> Network:
     return [*hidden, cooled]
 
 
-def tempered_logits(probabilities: Value, temperature: float) -> Value:
-    """Logits for a member that gives only probabilities."""
-    logits = probabilities.op("Max", TINY).op("Log")
-    return logits if temperature == 1 else logits * (1 / temperature)
-
-
 def fuse_logits(logits: Value, rule: str, weights: Array, classes: int) -> Value:
     """From members' tempered logits side by side, (rows, members * classes), to (rows, classes)."""
     if len(weights) == 1 and rule == "sum":
         return logits.op("Softmax", axis=-1)
     probabilities = logits.reshape(-1, len(weights), classes).op("Softmax", axis=-1)
     return add_rule(probabilities, rule, weights, classes)
+
+
+def fuse_many_logits(logits: Value, rule: str, weights: Array, classes: int) -> Value:
+    """`fuse_logits` for batches: with few classes, one product weighs all the rows."""
+    members = len(weights)
+    if rule != "sum" or members == 1 or members * classes**2 > MULTIPLY_ADDS_A_ROW:
+        return fuse_logits(logits, rule, weights, classes)
+    graph, places = logits.graph, np.arange(classes, dtype=np.int32)
+    # Each member's weight on a diagonal. The matrix is made at load.
+    shares = np.reshape(weights / np.sum(weights), (-1, 1, 1))
+    diagonals = graph.op("Equal", places[:, None], places).cast(np.float32) * shares
+    probabilities = logits.reshape(-1, classes).op("Softmax", axis=-1)
+    return probabilities.reshape(-1, members * classes) @ diagonals.reshape(-1, classes)
 
 
 def add_rule(probabilities: Value, rule: str, weights: Array, classes: int) -> Value:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from edgecombo_export.fusion import tempered_logits
+from edgecombo_export.fusion import TINY
 from edgecombo_export.graph import Value
 
 
@@ -25,4 +25,4 @@ class Answer:
 
     @classmethod
     def of_probabilities(cls, probabilities: Value) -> "Answer":
-        return cls(probabilities, tempered_logits(probabilities, 1))
+        return cls(probabilities, probabilities.op("Max", TINY).op("Log"))

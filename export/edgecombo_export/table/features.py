@@ -21,6 +21,8 @@ class Build:
 
     int8: bool = False
     work: type[np.floating[Any]] = np.float32
+    # A sketch is only priced, so its integers need not be well rounded.
+    sketch: bool = False
     graph: Graph = field(default_factory=Graph)
     widest: int = 1
     # Set by a member whose answer could change if the input were rounded to float32.
@@ -68,6 +70,11 @@ class Source:
     @property
     def offset(self) -> float:
         return float(np.max(np.abs(self.mean) / self.spread))
+
+    @property
+    def calibration(self) -> Array:
+        """The rows that set the ranges and rounding of integer layers."""
+        return self.sample[:2] if self.build.sketch else self.sample
 
     def shifted(self, centre: Array, factor: Array, dtype: DTypeLike) -> Value:
         """(rows - centre) * factor, with the subtraction at the source's own precision."""

@@ -21,7 +21,7 @@ from sklearn.svm import SVC, LinearSVC, NuSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from edgecombo_export.dense import Layer, Network, mlp_layers
-from edgecombo_export.fusion import fuse_logits, tempered
+from edgecombo_export.fusion import fuse_many_logits, tempered
 from edgecombo_export.graph import Value
 from edgecombo_export.table import trees
 from edgecombo_export.table.answer import Answer
@@ -96,7 +96,7 @@ def _add_panel(panel: Panel, features: Features, classes: int) -> Answer:
     with graph.stage("fusion"):
         joined = graph.op("Concat", *logits, axis=1) if len(logits) > 1 else logits[0]
         return Answer.of_probabilities(
-            fuse_logits(joined, panel.rule, panel.weights[order], classes)
+            fuse_many_logits(joined, panel.rule, panel.weights[order], classes)
         )
 
 
