@@ -57,8 +57,10 @@ def count_work(data: bytes) -> Work:
         inputs, outputs = _shapes(node["input_type_shape"]), _shapes(node["output_type_shape"])
         counts.update(nodes=1, table_bytes=int(node["parameter_size"]))
         counts.update(_node_work(node["op_name"], inputs, outputs))
-    for stored in onnx.load_from_string(data).graph.node:
+    graph = onnx.load_from_string(data).graph
+    for stored in graph.node:
         counts.update(_attribute_work(stored))
+    counts.update(int8_multiply_adds=_convolution_weights(graph))
     return Work(**counts)
 
 
@@ -81,16 +83,29 @@ def _node_work(operator: str, inputs: list[list[int]], outputs: list[list[int]])
         return {"float_multiply_adds": prod(outputs[0]) * inputs[0][-1]}
     if operator in _INT8_PRODUCTS:
         return {"int8_products": 1, "int8_multiply_adds": prod(outputs[0]) * inputs[0][-1]}
+    if operator == "QLinearConv":
+        return {"int8_products": 1}
     if operator in _GATES:
         *rows, width = inputs[0]
         hidden = outputs[0][-1]
         weights = _GATES[operator] * hidden * (width + hidden)
-        return {"recurrences": 1, "float_multiply_adds": prod(rows) * weights}
+        return {
+            "recurrences": 1,
+            "float_multiply_adds": prod(rows) * weights,
+            "elements": _GATES[operator] * prod(outputs[0]),
+        }
     if operator in _VIEWS:
         return {}
     return {
         "elements": max(map(prod, outputs if operator in _PICKERS else inputs + outputs), default=0)
     }
+
+
+def _convolution_weights(graph: onnx.GraphProto) -> int:
+    """onnxruntime packs these at load, and its trace then leaves them out."""
+    kernels = {node.input[1] for node in graph.node if node.op_type == "Conv"}
+    sizes = {tensor.name: prod(tensor.dims) for tensor in graph.initializer}
+    return sum(sizes[node.input[0]] for node in graph.node if node.output[0] in kernels)
 
 
 def _attribute_work(node: onnx.NodeProto) -> dict[str, int]:

@@ -145,6 +145,8 @@ CASES = [
     case("MatMul", floats(3, 4), floats(1, 4, 5)),
     case("MatMul", floats(3, 4), floats(2, 4, 5)),
     case("MatMul", floats(4), floats(2, 4, 5)),
+    case("Conv", floats(2, 12, 5), fixed(6, 4, 1), fixed(6), kernel_shape=[1], group=3),
+    case("Conv", floats(1, 4, 1), fixed(6, 4, 1), fixed(6), kernel_shape=[1]),
     case("Gemm", floats(1, 4), fixed(4, 5), fixed(5)),
     case("Gemm", floats(4, 2), floats(5, 4), floats(5), alpha=2.0, beta=0.5, transA=1, transB=1),
     case(

@@ -44,6 +44,7 @@ from sklearn.svm import SVC, LinearSVC, NuSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from edgecombo import EnsembleClassifier, export
+from edgecombo.budget.counting import count_work
 from edgecombo.ensemble.fusion import COMBINERS, COMMITTEES
 from edgecombo.ensemble.network import AnnealedMLP
 from edgecombo_export.table.verify import TieWarning
@@ -235,7 +236,9 @@ def test_an_svc_keeps_its_label_where_another_class_is_more_probable(exported):
     X, y, unseen = problem()
     svc = SVC(probability=True, random_state=0).fit(X, y)
     assert (svc.predict(unseen) != svc.predict_proba(unseen).argmax(axis=1)).any()
-    assert_same(exported(svc, X), svc, unseen)
+    model = exported(svc, X)
+    assert_same(model, svc, unseen)
+    np.testing.assert_array_equal(model.predict_with_proba(unseen)[0], svc.predict(unseen))
 
 
 def test_an_svc_with_probabilities_for_many_classes(exported):
@@ -305,9 +308,10 @@ def test_what_cannot_be_exported_gets_a_message(exported):
 
 SHAPES = {
     "stacked": [(12, 9), (12, 9), (11, 9)],
-    "stacked with an integer middle": [(112, 112, 112), (112, 110, 112)],
+    "stacked in integers": [(112, 112, 112), (112, 110, 112)],
     "unlike": [(4,), (30,), (6, 6)],
     "all integer": [(210, 200)],
+    "too large to stack in float": [(230, 220), (226, 220)],
 }
 
 
@@ -329,6 +333,31 @@ def test_ensembles_of_networks_in_float_and_int8(exported, shapes, classes, comb
     for engine in ("onnxruntime", "numpy"):
         in_int8 = exported(ensemble, X, engine, precision="int8").predict_proba(unseen)
         assert np.abs(in_int8 - ensemble.predict_proba(unseen)).mean() < 0.006
+
+
+@pytest.mark.parametrize(("features", "classes"), [(8, 120), (400, 3)])
+def test_an_integer_stack_takes_one_node_a_layer_and_its_work_is_counted(
+    exported, features, classes
+):
+    random = np.random.default_rng(0)
+    y = np.arange(1200) % classes
+    X = 2 * random.normal(size=(classes, features))[y] + random.normal(size=(1200, features))
+    ensemble = networks_of([(64, 48)] * 3, X[:600], y[:600])
+    model = exported(ensemble, X[:600], precision="int8")
+    errors = np.abs(model.predict_proba(X[600:]) - ensemble.predict_proba(X[600:])).max(axis=1)
+    assert errors.mean() < 0.01
+    work = count_work(model.engine.data)
+    weights = 3 * (features * 64 + 64 * 48 + 48 * classes)
+    assert work.nodes <= 12
+    assert weights <= work.multiply_adds <= 1.03 * weights
+
+
+def test_an_integer_stack_keeps_the_probabilities_of_rows_beyond_its_sample(exported):
+    X, y, unseen = problem()
+    members = [(f"mlp{seed}", mlp(120, 120).set_params(random_state=seed)) for seed in range(2)]
+    voting = VotingClassifier(members, voting="soft").fit(X, y)
+    model = exported(voting, X, precision="int8")
+    assert np.abs(model.predict_proba(2 * unseen) - voting.predict_proba(2 * unseen)).mean() < 0.01
 
 
 @pytest.mark.parametrize("activation", ["tanh", "logistic", "identity"])

@@ -1,53 +1,68 @@
-"""Networks that read the same rows, in as few nodes as their shapes allow.
+"""Networks that read the same rows, in the fastest form that their shapes allow.
 
-One row a call is bound by the number of nodes, and an integer product takes a microsecond to
-start. So in int8 only large layers use one: the weights of small ones are unpacked at load.
+One row a call is bound by the number of nodes, and an integer product is slow to start. So in
+int8 only large networks compute in integers.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from edgecombo_export.dense import Layer, Network, Quantised, add_networks
+from edgecombo_export.dense import (
+    Layer,
+    Network,
+    Quantised,
+    add_network,
+    add_networks,
+    add_stacked_int8,
+)
+from edgecombo_export.fusion import fuse_many_logits
 from edgecombo_export.graph import Value
 from edgecombo_export.table.features import Source
 from edgecombo_export.table.stacking import (
-    activated,
+    add_alone,
     add_first_layer,
     add_stack,
-    float_weights,
+    side_by_side,
     stackable,
+    stacked,
 )
 from edgecombo_runtime.arrays import Array
 
-# The weights in a layer from which the whole network is faster in integers.
-ALL_INTEGER_FROM = 40_000
+# The weights in one product from which it is faster in integers.
+INTEGER_FROM = 40_000
+# The same for the later layers of a stack, all told.
+INTEGER_STACK_FROM = 24_000
+# From this many weights in a middle layer, a float stack falls out of the processor's cache.
+ALONE_FROM = 50_000
 
 
 def add_logits(source: Source, networks: Sequence[Network]) -> Value:
     """(rows, networks * classes)."""
     _note(source, networks)
-    if _all_integer(source, networks):
-        mean, spread = source.mean, source.spread
-        x = Quantised.of(
-            source.shifted(mean, 1 / spread, np.float32), (source.sample - mean) / spread
-        )
-        return add_networks(
-            x, [[net[0].after_scaling(-mean / spread, 1 / spread), *net[1:]] for net in networks]
-        )
-    if stackable(networks):
-        width = len(networks) * len(networks[0][-1].bias)
+    width = len(networks) * len(networks[0][-1].bias)
+    if _stack_in_integers(source, networks):
+        return _integer_stack(source, networks).reshape(-1, width)
+    if _all_in_integers(source, networks):
+        x, firsts = _quantised_input(source, [network[0] for network in networks])
+        pairs = zip(firsts, networks, strict=True)
+        return add_networks(x, [[first, *network[1:]] for first, network in pairs])
+    if _stack_in_float(source, networks):
         return add_stack(source, networks).op("Transpose", perm=[1, 0, 2]).reshape(-1, width)
-    parts = [_alone(source, network) for network in networks]
+    parts = [add_alone(source, network) for network in networks]
     return source.build.graph.op("Concat", *parts, axis=1) if len(parts) > 1 else parts[0]
 
 
 def add_weighted_sum(source: Source, networks: Sequence[Network], weights: Array) -> Value | None:
     """The fused probabilities of networks that can be stacked, with no tensor moved on the way."""
-    if _all_integer(source, networks) or not stackable(networks):
-        return None
     _note(source, networks)
     graph, classes = source.build.graph, len(networks[0][-1].bias)
+    if _stack_in_integers(source, networks):
+        logits = _integer_stack(source, networks)
+        with graph.stage("fusion"):
+            return fuse_many_logits(logits, "sum", weights, classes)
+    if not _stack_in_float(source, networks):
+        return None
     if classes == 2:
         # A softmax is slow on short rows, and for two classes it is a sigmoid of the difference.
         networks = [[*network[:-1], _differences(network[-1])] for network in networks]
@@ -62,20 +77,45 @@ def _note(source: Source, networks: Sequence[Network]) -> None:
     source.build.holds(sum(max(len(layer.bias) for layer in network) for network in networks))
 
 
-def _all_integer(source: Source, networks: Sequence[Network]) -> bool:
-    """A stack chooses for its own middle layers."""
+def _stack_in_integers(source: Source, networks: Sequence[Network]) -> bool:
+    if not (source.build.int8 and stackable(networks) and networks[0][0].activation == "relu"):
+        return False
+    later = sum(layer.weights.size for network in networks for layer in network[1:])
+    return later >= INTEGER_STACK_FROM or _all_in_integers(source, networks)
+
+
+def _all_in_integers(source: Source, networks: Sequence[Network]) -> bool:
     first = sum(network[0].weights.size for network in networks)
-    later = slice(-1, None) if stackable(networks) else slice(1, None)
-    sizes = [layer.weights.size for network in networks for layer in network[later]]
-    return source.build.int8 and max(first, *sizes, 0) >= ALL_INTEGER_FROM
+    later = [layer.weights.size for network in networks for layer in network[1:]]
+    return source.build.int8 and max(first, *later, 0) >= INTEGER_FROM
+
+
+def _stack_in_float(source: Source, networks: Sequence[Network]) -> bool:
+    if _stack_in_integers(source, networks) or _all_in_integers(source, networks):
+        return False
+    middle = [layer.weights.size for layer in networks[0][1:-1]]
+    return stackable(networks) and max(middle, default=0) < ALONE_FROM
+
+
+def _integer_stack(source: Source, networks: Sequence[Network]) -> Value:
+    """Features are rounded only where there are so many that it pays."""
+    first = side_by_side(stacked([network[0] for network in networks]))
+    if first.weights.size >= INTEGER_FROM:
+        x, layers = _quantised_input(source, [first])
+        hidden = add_network(x, layers)
+    else:
+        hidden = add_first_layer(source, first)
+    rests = [network[1:] for network in networks]
+    return add_stacked_int8(Quantised.of(hidden, first(source.calibration)), rests)
+
+
+def _quantised_input(source: Source, firsts: Sequence[Layer]) -> tuple[Quantised, list[Layer]]:
+    """Standardised features as bytes, and the first layers that read those."""
+    mean, spread = source.mean, source.spread
+    x = source.shifted(mean, 1 / spread, np.float32)
+    layers = [layer.after_scaling(-mean / spread, 1 / spread) for layer in firsts]
+    return Quantised.of(x, (source.calibration - mean) / spread), layers
 
 
 def _differences(last: Layer) -> Layer:
     return Layer(last.weights - last.weights[:, ::-1], last.bias - last.bias[::-1])
-
-
-def _alone(source: Source, network: Network) -> Value:
-    x = add_first_layer(source, network[0])
-    for layer in network[1:]:
-        x = activated(x.op("Gemm", float_weights(source.build, layer.weights), layer.bias), layer)
-    return x

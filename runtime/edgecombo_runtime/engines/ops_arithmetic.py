@@ -186,6 +186,21 @@ def gemm(
     return product if bias is None else tape.each(np.add, product, scaled(tape, bias, beta))
 
 
+@operator("Conv", kernel_shape=(1,))
+def pointwise_convolution(
+    tape: Tape,
+    x: Array,
+    kernels: Array,
+    bias: Array,
+    kernel_shape: Sequence[int] | None = None,
+    group: int = 1,
+) -> Array:
+    """A matrix product for each group of channels."""
+    grouped = tape.reshape(x, (len(x), group, kernels.shape[1], -1))
+    product = tape.matmul(kernels.reshape(group, -1, kernels.shape[1]), grouped)
+    return tape.each(np.add, tape.reshape(product, (len(x), len(bias), -1)), bias[:, None])
+
+
 @operator("MatMulInteger", ())
 def integer_matmul(tape: Tape, a: Array, b: Array, a_zero: Any = 0, b_zero: Any = 0) -> Array:
     """In float64, which holds every such sum exactly and, unlike integers, has BLAS."""
