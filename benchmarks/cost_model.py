@@ -46,7 +46,7 @@ def between(random, low, high):
 
 def speech_draft(random):
     kinds = tuple(random.choice(["mlp", "lstm"], random.integers(1, 5), p=[0.85, 0.15]))
-    plan = Plan(kinds, between(random, 12, 300), random.random() < 0.8, random.random() < 0.6)
+    plan = Plan(kinds, between(random, 12, 300), int(random.integers(4)), random.random() < 0.6)
     inventory = Inventory([f"p{index}" for index in range(between(random, 3, 80))])
     vtln = random.choice(["realtime", "concat", "off"], p=[0.6, 0.2, 0.2])
     return sketch(plan, inventory, Options(vtln=str(vtln)))

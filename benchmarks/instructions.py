@@ -40,7 +40,7 @@ def briefly_trained():
     from timing import data_folder
 
     trained = train_speech(data_folder() / "speechocean" / "train", effort=0.02, jobs=1)
-    pcm = (np.concatenate([clip for clip, _ in trained.examples()]) * 32767).astype(np.int16)
+    pcm = (np.concatenate([clip for clip, _ in trained.examples]) * 32767).astype(np.int16)
     return trained, pcm, list(pcm[: 200 * HOP].reshape(-1, HOP))
 
 

@@ -33,8 +33,8 @@ ROWS = {
     "speechocean-offline": {},
     "speechocean-recurrent": {"members": ("mlp", "lstm"), "effort": 2},
     **{
-        f"speechocean-{size}kB": {"budget": Budget(max_size_bytes=1000 * size)}
-        for size in (20, 50, 100, 200, 1000)
+        f"speechocean-{size}kB": {"budget": Budget(max_size_bytes=1000 * size), "fill_budget": True}
+        for size in (20, 50, 100, 200, 400, 1000)
     },
 }
 
@@ -84,7 +84,7 @@ def run_row(row, folder):
     model = load(export(trained, folder / f"{row}.onnx"))
     print(
         f"{row}: {model.size_bytes / 1000:.1f} kB, {model.metadata['precision']}, "
-        f"{model.metadata['members']}; "
+        f"{model.metadata['members']}; held out {trained.summary.figures['held_out_accuracy']:.2%}; "
         f"{time.perf_counter() - start:.0f} s, {time.process_time() - cpu_start:.0f} s of CPU, "
         f"peak so far {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000:.0f} MB"
     )
@@ -92,7 +92,7 @@ def run_row(row, folder):
     show(row, evaluate_corpus(model, test).figures)
     if variant in ("", "adults", "recurrent"):
         show("  warp carried", evaluate_corpus(model, test, carry_warp=True).figures)
-    for room, alter in ROOMS.items() if variant in ("", "recurrent") else ():
+    for room, alter in ROOMS.items() if variant in ("", "recurrent", "400kB") else ():
         show(f"  {room}", evaluate_corpus(model, test, alter=alter).figures)
 
 

@@ -1,6 +1,5 @@
 """A trained speech model's parts, as the peers take them: tables, estimators and sessions."""
 
-import copy
 import logging
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,23 +10,24 @@ from onnx.utils import Extractor
 from onnxruntime import quantization
 from skl2onnx import to_onnx
 from sklearn.ensemble import VotingClassifier
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.preprocessing import LabelEncoder
 
+from edgecombo_export.fusion import tempered
 from edgecombo_export.speech import features, frontend, tracker, warping
 from speech_peers import WINDOW, NumpyStack, Session
 
 
 def front_end_tables(trained):
-    """For a model with the default layout: real-time VTLN and a scout."""
+    """For a model with the default layout: real-time VTLN and an encoder of one stage."""
     hz = np.arange(WINDOW // 2 + 1) * frontend.SAMPLE_RATE / WINDOW
     band_mels = frontend.OVERSAMPLING * np.diff(frontend.CHANNEL_MELS)[0]
     triangles = np.maximum(
         1 - abs(frontend.mel(hz)[:, None] - frontend.CHANNEL_MELS) / band_mels, 0
     )
-    shape = trained.features.tracker.shape
+    shape = trained.system.features.tracker.shape
     positions = np.stack([warping.band_positions(shape, knot) for knot in warping.KNOTS])
-    cepstra = features.cepstra_weights(frontend.BANDS).astype(float) / features.MEAN_HOPS
-    spans = features.span_weights() * features.SPAN_GAIN**2
+    memories = trained.system.features.memory, trained.system.encoder[0].memory
     settling, first, settled = (
         1 / rate - 1 for rate in (tracker.SETTLING_RATE, tracker.FIRST_RATE, tracker.SETTLED_RATE)
     )
@@ -36,16 +36,11 @@ def front_end_tables(trained):
         "filters": np.repeat(triangles, 2, axis=0) / frontend.POWER_FLOOR,
         "positions": positions,
         "slopes": np.diff(positions, axis=0) / np.diff(warping.KNOTS)[:, None],
-        "cepstra": cepstra,
-        "cepstra_bias": -features.BAND_MEAN * cepstra.sum(axis=1),
-        "spans": spans,
-        "spans_oldest_first": spans[:, ::-1],
-        "keep": 1 - 1 / features.MEAN_HOPS,
     }
     return {name: np.array(array, np.float32) for name, array in arrays.items()} | {
-        "ages": np.array(trained.features.ages),
+        "memories": [(memory.channels, memory.transition) for memory in memories],
+        "band_mean": features.BAND_MEAN,
         "channels": np.arange(frontend.CHANNELS, dtype=float),
-        "classes": trained.system.classes,
         "knots": warping.KNOTS.tolist(),
         "odds": (settling, first, float(np.log(settled / first))),
         "gate_slope": tracker.GATE_SLOPE,
@@ -53,13 +48,12 @@ def front_end_tables(trained):
 
 
 def estimators(trained):
-    """Regressor, gate, scout and `VotingClassifier`, with scalers and temperatures folded in."""
-    parts = trained.features
+    """Regressor, gate, encoder and `VotingClassifier`, with scalers and temperatures folded in."""
+    system = trained.system
+    [((first, *rest), _)] = system.encoder
     members = [
-        (f"member{index}", _with_layers(member.estimator, layers, temperature))
-        for index, (member, layers, temperature) in enumerate(
-            zip(trained.members, trained.system.members, trained.fusion.temperatures, strict=True)
-        )
+        (f"member{index}", _estimator(MLPClassifier, tempered(*pair)))
+        for index, pair in enumerate(zip(system.members, system.fusion.temperatures, strict=True))
     ]
     voting = VotingClassifier(
         members, voting="soft", weights=trained.fusion.weights, flatten_transform=False
@@ -67,24 +61,23 @@ def estimators(trained):
     voting.estimators_ = [member for _, member in members]
     voting.classes_ = voting.estimators_[0].classes_
     voting.le_ = LabelEncoder().fit(voting.classes_)
+    first = first.after_scaling(features.BAND_MEAN, features.BAND_SPREAD)
     return (
-        _with_layers(trained.tracker.regressor, parts.tracker.regressor),
-        _with_layers(trained.tracker.gate, parts.tracker.gate),
-        _with_layers(trained.scout.estimator, parts.scout),
+        _estimator(MLPRegressor, system.features.tracker.regressor),
+        _estimator(MLPClassifier, system.features.tracker.gate),
+        _estimator(MLPRegressor, [first, *rest]),
         voting,
     )
 
 
 def scikit_learn_stack(trained):
-    regressor, *classifiers = estimators(trained)
-    calls = (classifier.predict_proba for classifier in classifiers)
-    return NumpyStack(front_end_tables(trained), regressor.predict, *calls)
+    calls = (getattr(each, "predict_proba", each.predict) for each in estimators(trained))
+    return NumpyStack(front_end_tables(trained), *calls)
 
 
 def onnx_files(trained, calibration_pcm=None):
-    """skl2onnx's four files. With audio to calibrate on, the scout and members are static int8."""
-    regressor, *classifiers = estimators(trained)
-    files = [_converted(regressor), *(_converted(each, {"zipmap": False}) for each in classifiers)]
+    """skl2onnx's four files. With audio to calibrate on, the last two are static int8."""
+    files = list(map(_converted, estimators(trained)))
     if calibration_pcm is None:
         return files
     sessions, seen = list(map(Session, files)), ([], [])
@@ -103,18 +96,23 @@ def skl2onnx_stack(trained, calibration_pcm=None):
     )
 
 
-def _with_layers(estimator, layers, temperature=1.0):
-    folded = copy.deepcopy(estimator)
-    scales = [1.0] * (len(layers) - 1) + [1 / temperature]
-    pairs = list(zip(layers, scales, strict=True))
-    folded.coefs_ = [(layer.weights * scale).astype(np.float32) for layer, scale in pairs]
-    folded.intercepts_ = [(layer.bias * scale).astype(np.float32) for layer, scale in pairs]
-    return folded
+def _estimator(kind, layers):
+    """A scikit-learn MLP with these weights."""
+    *hidden, outputs = (len(layer.bias) for layer in layers)
+    mlp, rows = kind(hidden_layer_sizes=hidden), np.zeros((2, len(layers[0].weights)), np.float32)
+    if kind is MLPClassifier:
+        mlp.partial_fit(rows, [0, 1], classes=range(max(outputs, 2)))
+    else:
+        mlp.partial_fit(rows, np.zeros((2, outputs)).squeeze())
+    mlp.coefs_ = [layer.weights.astype(np.float32) for layer in layers]
+    mlp.intercepts_ = [layer.bias.astype(np.float32) for layer in layers]
+    return mlp
 
 
-def _converted(estimator, options=None):
+def _converted(estimator):
     """Without the nodes that pick a label, which nothing here reads."""
     rows = np.zeros((1, estimator.n_features_in_), np.float32)
+    options = {"zipmap": False} if hasattr(estimator, "classes_") else None
     model = to_onnx(estimator, rows, options=options, target_opset=17)
     for tensor in model.graph.initializer:
         # The quantiser takes a bias only as a vector.

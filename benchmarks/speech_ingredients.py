@@ -12,7 +12,6 @@ import numpy as np
 
 from edgecombo.options import Options
 from edgecombo.speech.augmentation import Augmentation
-from edgecombo.speech.learning import Panel
 from edgecombo.speech.training import prepare, train_on
 from edgecombo_export.speech.features import Features
 from speech_accuracy import corpus_of
@@ -25,22 +24,20 @@ def ingredients():
     options = Options(jobs=1)
     learner, split, _ = prepare(corpus_of("speechocean", "train"), options)
     learner = replace(learner, plan=replace(learner.plan, kinds=("mlp",)))
-    whole = Features(learner.plan.ages, learner.tracker_learner().tracker())
-    no_scout = replace(learner, plan=replace(learner.plan, scout=False))
+    plan, tracker = learner.plan, learner.tracker()
+    whole = Features(plan.delays, tracker)
+    no_encoder = replace(learner, plan=replace(plan, stages=0))
+    plain = replace(learner, material=replace(learner.material, augmentation=PLAIN))
     trials = {
         "everything": (learner, whole),
-        "no scout": (no_scout, replace(whole, ages=no_scout.plan.ages)),
-        "no RT-VTLN": (learner, replace(whole, tracker=None)),
-        "no running mean": (learner, replace(whole, running_mean=False)),
-        "no augmentation": (
-            replace(learner, material=replace(learner.material, augmentation=PLAIN)),
-            whole,
-        ),
+        "no encoder": (no_encoder, Features((1.5, 2, 3, 4, 6, 8, 100), tracker)),
+        "no RT-VTLN": (learner, Features(plan.delays)),
+        "no running mean": (learner, Features(plan.delays[:-1], tracker)),
+        "no augmentation": (plain, whole),
     }
     print(f"| on {split.description} | frames | speech frames |")
     for name, (own, features) in trials.items():
-        features, _ = own.with_scout(features)
-        answers, truth = Panel(own.members(features), features).labelled(split.held, own.material)
+        answers, truth = own.panel(features).labelled(split.held, own.material)
         right = answers[0].argmax(axis=1) == truth
         speech = right[truth != own.material.inventory.background]
         print(f"| {name} | {100 * np.mean(right):.1f} | {100 * np.mean(speech):.1f} |", flush=True)

@@ -1,4 +1,4 @@
-"""The stacks that a user could assemble around the same trained estimators.
+"""The stacks that a user could assemble around the same trained networks.
 
 `NumpyStack` is a vectorised numpy front end, written apart from the graph. Its networks are any
 callables: scikit-learn's own, or skl2onnx sessions. Running it needs only numpy, and
@@ -14,6 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 HOP, WINDOW, LOOK_AHEAD = 160, 400, 5
 # A whole file goes through in batches that stay in the cache, as long as our own.
 BATCH_FRAMES = 256
+BLOCK_HOPS = 64
 
 
 class Session:
@@ -33,24 +34,53 @@ class Session:
         return self._session.run(self._output, {self._input: rows})[0]
 
 
+class Memory:
+    """Chained running means of each channel: a small product for a hop, and blocks for a batch."""
+
+    def __init__(self, channels, transition):
+        self.transition, taps = transition, len(transition)
+        self.taps = np.zeros((channels, taps), np.float32)
+        # From a block's inputs, and from the taps before it, to the taps after each of its hops.
+        powers = [np.linalg.matrix_power(transition, n) for n in range(BLOCK_HOPS + 1)]
+        self.from_inputs = np.zeros((BLOCK_HOPS, BLOCK_HOPS, taps), np.float32)
+        for hop in range(BLOCK_HOPS):
+            self.from_inputs[hop, hop:] = [power[0] for power in powers[: BLOCK_HOPS - hop]]
+        self.from_taps = np.stack(powers[1:], axis=1)
+
+    def push(self, inputs):
+        self.taps = self.taps.dot(self.transition)
+        self.taps[:, 0] = inputs
+        return self.taps.reshape(1, -1)
+
+    def batch(self, inputs):
+        blocks = []
+        for start in range(0, len(inputs), BLOCK_HOPS):
+            block = inputs[start : start + BLOCK_HOPS]
+            hops = len(block)
+            taps = block.T @ self.from_inputs[:hops, :hops].reshape(hops, -1)
+            taps += self.taps @ self.from_taps[:, :hops].reshape(len(self.transition), -1)
+            blocks.append(taps.reshape(len(taps), hops, -1).transpose(1, 0, 2))
+            self.taps = blocks[-1][-1]
+        return np.concatenate(blocks).reshape(len(inputs), -1)
+
+
 class NumpyStack:
     """`tables` are plain arrays and numbers; see `speech_estimators.front_end_tables`."""
 
-    def __init__(self, tables, regressor, gate, scout, ensemble):
+    def __init__(self, tables, regressor, gate, encoder, ensemble):
         self.__dict__.update(tables)
-        self.regressor, self.gate, self.scout, self.ensemble = regressor, gate, scout, ensemble
+        self.regressor, self.gate, self.encoder, self.ensemble = regressor, gate, encoder, ensemble
+        self.bands, self.codes = (Memory(*memory) for memory in self.memories)
         self.reset()
 
     def reset(self):
         self.samples = np.zeros(WINDOW, np.float32)
         self.offset = self.settled = 0.0
-        self.bands = np.zeros((self.ages.max() + 1, self.positions.shape[1]), np.float32)
-        self.mean = np.zeros(len(self.cepstra), np.float32)
-        self.heard = np.zeros((self.spans.shape[1], self.classes), np.float32)
+        self.bands.taps[...], self.codes.taps[...] = self.band_mean, 0
 
     def push(self, pcm):
         """One hop of int16 in, the probabilities of the frame LOOK_AHEAD hops ago out."""
-        samples, bands, heard = self.samples, self.bands, self.heard
+        samples = self.samples
         samples[:-HOP] = samples[HOP:]
         samples[-HOP:] = pcm
         spectrum = np.fft.rfft(samples * self.window).view(np.float32)
@@ -59,40 +89,27 @@ class NumpyStack:
         warp = self._track(self.regressor(row).item(), self.gate(row)[0, 1].item())
         knot = min(max(bisect(self.knots, warp) - 1, 0), len(self.knots) - 2)
         moved = min(max(warp, self.knots[0]), self.knots[-1]) - self.knots[knot]
-        bands[1:] = bands[:-1]
-        bands[0] = np.interp(self.positions[knot] + moved * self.slopes[knot], self.channels, fine)
-        self.mean *= self.keep
-        self.mean += self.cepstra @ bands[0] + self.cepstra_bias
-        local = np.concatenate([bands.take(self.ages, axis=0).ravel(), self.mean])
-        heard[1:] = heard[:-1]
-        heard[0] = self.scout(local[None])
-        return self.ensemble(np.concatenate([local, np.sqrt(self.spans @ heard).ravel()])[None])
+        bands = np.interp(self.positions[knot] + moved * self.slopes[knot], self.channels, fine)
+        codes = self.encoder(self.bands.push(bands))
+        return self.ensemble(self.codes.push(np.maximum(codes, 0).ravel()))
 
     def whole_file(self, pcm):
         """Every frame's probabilities, from a new stream."""
         from scipy.fft import rfft
-        from scipy.signal import lfilter
 
         self.reset()
         padding = WINDOW - HOP, -len(pcm) % HOP + LOOK_AHEAD * HOP
         windows = sliding_window_view(np.pad(pcm, padding).astype(np.float32), WINDOW)[::HOP]
-        bands, heard, mean, results = self.bands[1:], self.heard[1:], self.mean[None], []
-        decay = np.float32([1]), np.float32([1, -self.keep])
+        results = []
         for start in range(0, len(windows), BATCH_FRAMES):
             spectrum = rfft(windows[start : start + BATCH_FRAMES] * self.window).view(np.float32)
             fine = np.log1p((spectrum * spectrum) @ self.filters)
             guesses = zip(
                 self.regressor(fine).ravel().tolist(), self.gate(fine)[:, 1].tolist(), strict=True
             )
-            new = self._warped(fine, np.array([self._track(*guess) for guess in guesses]))
-            means, mean = lfilter(*decay, new @ self.cepstra.T + self.cepstra_bias, 0, mean)
-            bands = np.concatenate([bands[1 - len(self.bands) :], new])
-            context = bands[np.arange(len(bands) - len(new), len(bands))[:, None] - self.ages]
-            local = np.hstack([context.reshape(len(new), -1), means])
-            heard = np.concatenate([heard[1 - len(self.heard) :], self.scout(local)])
-            recent = sliding_window_view(heard, len(self.heard), axis=0).transpose(0, 2, 1)
-            spans = np.sqrt(self.spans_oldest_first @ recent).reshape(len(new), -1)
-            results.append(self.ensemble(np.hstack([local, spans])))
+            bands = self._warped(fine, np.array([self._track(*guess) for guess in guesses]))
+            codes = self.encoder(self.bands.batch(bands)).reshape(len(bands), -1)
+            results.append(self.ensemble(self.codes.batch(np.maximum(codes, 0))))
         return np.concatenate(results)[LOOK_AHEAD:]
 
     def _track(self, guess, voiced):

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,18 +18,18 @@ import onnxruntime
 import soundfile
 
 from edgecombo.budget.counting import count_work
+from edgecombo.data.corpus import read_corpus
 from edgecombo.options import Options
-from edgecombo.speech.plan import Plan, sketch
+from edgecombo.speech.plan import Plan, choose_plan, sketch
 from edgecombo.speech.utterances import Inventory
 from edgecombo_export.dense import Layer, Quantised, add_network
 from edgecombo_export.graph import Graph
-from edgecombo_runtime import load
 from edgecombo_runtime.engines import open_engine
 from instructions import PRECISIONS, briefly_trained, check_agreement
 from practice_speed import phone_loop, sphinx_segments
 from speech_estimators import scikit_learn_stack, skl2onnx_stack
 from speech_peers import HOP
-from timing import Ratio, interleave
+from timing import Ratio, data_folder, interleave
 
 
 def pushing(push, chunks):
@@ -141,13 +142,16 @@ def pytorch_push(weights):
 
 
 def recurrent(hops):
-    """`en-phones` has recurrent members, and stores about one weight in each byte."""
-    model = load("en-phones")
-    jobs = {
-        "en-phones": pushing(model.stream().push, hops),
-        "kaldi-native-fbank + LSTM": pushing(pytorch_push(model.size_bytes), hops),
-    }
-    report("With recurrent members", interleave(jobs, rounds=21), len(hops), ["en-phones"])
+    """The shape that `--members lstm` gives `speechocean`. Weights change no time."""
+    corpus = read_corpus(data_folder() / "speechocean" / "train")
+    inventory, options = Inventory.of(corpus.recordings), Options(members=("lstm",))
+    plan = choose_plan(inventory, corpus, options)
+    drafts = {p: sketch(replace(plan, int8=p == "int8"), inventory, options) for p in PRECISIONS}
+    jobs = {name: pushing(draft.load().stream().push, hops) for name, draft in drafts.items()}
+    weights = len(drafts["float32"].to_bytes()) // 4
+    jobs["kaldi-native-fbank + LSTM"] = pushing(pytorch_push(weights), hops)
+    title = f"With a recurrent member, {weights:,} weights"
+    report(title, interleave(jobs, rounds=21), len(hops), PRECISIONS)
 
 
 def start_up(trained, pcm):
@@ -179,7 +183,7 @@ def wide():
     shapes = [(2, 1, 16000), (40, 3, 16000), (40, 3, 44100), (200, 3, 16000), (40, 20, 16000)]
     for classes, members, rate in shapes:
         inventory = Inventory(["sil", *map(str, range(classes - 1))])
-        model = sketch(Plan(("mlp",) * members, 128, True, True), inventory, Options()).load()
+        model = sketch(Plan(("mlp",) * members, 128, 1, True), inventory, Options()).load()
         cells = []
         for milliseconds in (*lengths.values(), 600_000):
             count = max(2000 // milliseconds, 1)

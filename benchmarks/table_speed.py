@@ -65,8 +65,7 @@ def measure(name, estimator, train, rows, *, int8=False, singles=200):
     """Table rows for one row a call and for a batch."""
     pipeline = make_pipeline(StandardScaler(), estimator).fit(*train)
     sample, rows = train[0][:1000], rows.astype(np.float32)
-    options = {id(estimator): {"zipmap": False}}
-    files = [_converted(pipeline, options)]
+    files = [_converted(pipeline)]
     if int8:
         files.append(_quantised(files[0], np.split(sample.astype(np.float32), 10)))
     peers = list(map(Session, files))

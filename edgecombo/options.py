@@ -40,4 +40,6 @@ class Options:
     tier: str | None = None
     label_map: Path | None = None
     effort: float = 1.0
+    # Whether a size or a device was named. If not, a model stops short of the limit, for speed.
+    fill_budget: bool = False
     carry_warp: bool = False

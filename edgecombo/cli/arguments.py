@@ -64,6 +64,7 @@ def options_from(arguments: argparse.Namespace) -> Options:
         given[name] = convert(given[name]) if given[name] else None
     if "device" in arguments:
         given["budget"] = budget_from_arguments(arguments)
+        given["fill_budget"] = bool(arguments.device or arguments.max_size)
     return Options(**{name: value for name, value in given.items() if value is not None})
 
 

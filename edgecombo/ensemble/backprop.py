@@ -27,7 +27,7 @@ class Perceptron:
         self._parameters = np.zeros(size, np.float32)
         self._gradient, self._mean, self._variance = np.zeros((3, size), np.float32)
         self.coefs, self.intercepts = self._layers(self._parameters)
-        self._gradients = self._layers(self._gradient)
+        self.coef_gradients, self.bias_gradients = self._layers(self._gradient)
         self._steps = 0
         for weights in self.coefs:
             weights[:] = random.normal(0, len(weights) ** -0.5, weights.shape)
@@ -37,10 +37,9 @@ class Perceptron:
 
     def backward(self, values: list[Array], error: Array) -> Array:
         """Note the gradient for `error` in the output. Gives the error of the first product."""
-        coef_gradients, bias_gradients = self._gradients
         for layer in reversed(range(len(self.coefs))):
-            np.matmul(values[layer].T, error, out=coef_gradients[layer])
-            error.sum(axis=0, out=bias_gradients[layer])
+            np.matmul(values[layer].T, error, out=self.coef_gradients[layer])
+            error.sum(axis=0, out=self.bias_gradients[layer])
             if layer:
                 error = error @ self.coefs[layer].T
                 error *= values[layer] > 0
@@ -62,7 +61,7 @@ class Perceptron:
         update += 1e-5
         np.divide(mean, update, out=update)
         update *= rate * (1 - MOMENTUM) * unbias
-        for matrix, direction in zip(self._gradients[0], ahead, strict=False):
+        for matrix, direction in zip(self.coef_gradients, ahead, strict=False):
             np.multiply(orthogonal_step(direction), rate, out=matrix)
         self._parameters *= 1 - rate * weight_decay
         self._parameters -= update
@@ -114,4 +113,4 @@ def orthogonal_step(direction: Array) -> Array:
         factor = cubic * gram + quintic * (gram @ gram)
         factor.flat[:: len(factor) + 1] += linear
         matrix = factor @ matrix
-    return matrix * (ADAM_STEP * direction.shape[1] ** 0.5)
+    return matrix * float(ADAM_STEP * np.sqrt(direction.shape[1]))

@@ -46,14 +46,14 @@ class Example(NamedTuple):
 class Augmentation:
     """Spreads are standard deviations, and shares are of utterances."""
 
-    scale_spread: float = 0.06
-    formant_spread_channels: float = 0.3
-    tempo_spread: float = 0.08
+    scale_spread: float = 0.07
+    formant_spread_channels: float = 0.6
+    tempo_spread: float = 0.06
     gain_db: tuple[float, float] = (-25.0, 8.0)
     tilt_spread_db_an_octave: float = 0.7
     ripple_spread_db: float = 0.6
-    noise_share: float = 0.3
-    snr_db: tuple[float, float] = (13.0, 38.0)
+    noise_share: float = 0.4
+    snr_db: tuple[float, float] = (12.0, 34.0)
     holds_a_minute: float = 3.5
     cut_share: float = 0.06
     noises_a_minute: float = 2.5

@@ -74,19 +74,18 @@ def offline_result(learner: Learner, offline: OfflineWarps, test: Corpus) -> Res
     ]
     warps = offline.of_new_speakers(read_utterances(kept, inventory))
     alone = replace(learner, plan=replace(learner.plan, kinds=learner.plan.kinds[:1]))
-    features, _ = alone.with_scout(Features(alone.plan.ages, given_shape=alone.options.warp_shape))
-    panel = Panel(alone.members(features), features)
+    panel = alone.panel(Features(alone.plan.delays, given_shape=alone.options.warp_shape))
     return Result(_hits(panel, [Fusion.fixed("sum", [1])], inventory.labels, test, warps)[0])
 
 
 def _study(learner: Learner, judge: Judge, test: Corpus, combiners: list[str]) -> dict[str, Result]:
     trained = train_ensemble(learner, judge, learner.material)
-    features = trained.features
     precision = "float32" if learner.options.precision == "float32" else "int8"
 
     def score(members: list[Member], fusions: Mapping[str, Fusion]) -> dict[str, Result]:
-        hits = _hits(Panel(members, features), [*fusions.values()], trained.labels, test, {})
-        models = (replace(trained, members=members, fusion=fusion) for fusion in fusions.values())
+        panel = trained.panel.of(members)
+        hits = _hits(panel, [*fusions.values()], trained.labels, test, {})
+        models = (replace(trained, panel=panel, fusion=fusion) for fusion in fusions.values())
         sizes = (model.priced(precision)[1].size_bytes for model in models)
         return dict(zip(fusions, map(Result, hits, sizes), strict=True))
 
@@ -98,13 +97,13 @@ def _study(learner: Learner, judge: Judge, test: Corpus, combiners: list[str]) -
     accuracy = judge.member_accuracy(trained)
     results |= {"best member": results[max(accuracy, key=accuracy.__getitem__)], "oracle": oracle}
     fusions = {
-        name: judge.fusion(trained.members, features, replace(learner.options, combiner=name))
+        name: judge.fusion(trained.panel, replace(learner.options, combiner=name))
         for name in combiners
         if name in COMBINERS
     }
     results |= score(trained.members, fusions)
     for method in (name for name in combiners if name in COMMITTEES):
-        committee = learner.committee(features, method)
+        committee = learner.committee(trained.panel, method)
         results |= score(committee.members, {method: committee.fusion("sum")})
     return results
 
@@ -119,7 +118,7 @@ def _hits(
         fine = fine_bank(recording.read(SAMPLE_RATE))
         members = panel.probabilities(fine, warps.get(recording.speaker or "", 1.0))
         for own, fusion in zip(hits, fusions, strict=True):
-            own.append(scores.hits(recording, label_probabilities(fusion(members), len(labels))))
+            own.append(scores.add(recording, label_probabilities(fusion(members), len(labels))))
     return [list(map(np.concatenate, zip(*own, strict=True))) for own in hits]
 
 

@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from edgecombo.speech.augmentation import Augmentation, Example
-from edgecombo.speech.perceptron import SPREAD, Shard
+from edgecombo.speech.shards import Shard
 from edgecombo.speech.utterances import (
     HOPS_A_SECOND,
     UNLABELLED,
     Inventory,
     Utterance,
     is_silence,
-    zero_state,
 )
-from edgecombo_export.graph import Graph, Value
-from edgecombo_export.speech.features import BAND_MEAN, Features, add_features
+from edgecombo_export.graph import Graph
+from edgecombo_export.speech.features import LOOK_AHEAD_HOPS, Features, add_features
 from edgecombo_export.speech.frontend import CHANNELS
+from edgecombo_export.speech.state import zero_state
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.engines import open_engine
 from edgecombo_runtime.speech.stream import SPEAKER_STATE
@@ -94,43 +94,31 @@ class FineGraph:
 
 
 class Feeder(FineGraph):
-    """Standardised rows for the networks that read `features`."""
+    """The rows that `features` describes."""
 
     def __init__(self, features: Features) -> None:
         super().__init__()
         self._width = features.width
-        self.mean = np.where(np.arange(features.width) < features.context_width, BAND_MEAN, 0)
-        rows = add_features(self.fine, features).whole
-        assert isinstance(rows, Value)
-        self.graph.output("rows", (rows - self.mean) / SPREAD, ["hops", features.width])
+        self.graph.output("rows", add_features(self.fine, features).rows, ["hops", features.width])
         self.open()
 
     def shards(
-        self,
-        material: Material,
-        frames: int,
-        lag: int,
-        random: np.random.Generator,
-        *,
-        labelled_only: bool = True,
+        self, material: Material, frames: int, random: np.random.Generator
     ) -> Iterator[Shard]:
-        """`frames` frames in all. A row's target is the class of the frame `lag` hops before."""
+        """`frames` frames in all. A row's target is the class of the frame LOOK_AHEAD_HOPS ago."""
         examples = material.examples(random)
         capacity = SHARD_BYTES // (4 * self._width)
         count = max(-(-frames // capacity), 20)
         for index in range(count):
-            rows: list[Array] = []
-            targets, taken = [], 0
-            while taken < frames / count or not any(map(len, rows)):
+            parts, taken = [], 0
+            while taken < frames / count:
                 example, warp = next(examples)
                 carried = random.random() < CARRIED_SHARE
                 warp *= np.exp(random.normal(0, CARRIED_SPREAD))
-                made = self.run(example.fine, warp, carried)["rows"]
-                truth = np.full(len(made), UNLABELLED, np.int16)
-                truth[lag : lag + len(example.truth)] = example.truth
-                kept = truth != UNLABELLED if labelled_only else slice(None)
-                rows.append(made[kept])
-                targets.append(truth[kept])
+                rows = self.run(example.fine, warp, carried)["rows"]
+                truth = np.full(len(rows), UNLABELLED, np.int16)
+                truth[LOOK_AHEAD_HOPS:] = example.truth
+                parts.append((rows, truth, np.arange(len(rows)) == 0))
                 taken += len(example.truth)
-            start, end = index / count, (index + 1) / count
-            yield Shard(np.concatenate(rows), np.concatenate(targets), start, end)
+            rows, targets, firsts = map(np.concatenate, zip(*parts, strict=True))
+            yield Shard(rows, targets, firsts, index / count, (index + 1) / count)

@@ -1,29 +1,66 @@
-"""The steps of training, in the order that audio flows: the tracker, the scout, the members."""
+"""The steps of training, in the order that audio flows: the tracker, the encoder, the members."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from edgecombo.ensemble.boosting import Committee, bag, boost, drawn
 from edgecombo.options import Options
+from edgecombo.speech.encoder import Encoder
 from edgecombo.speech.feeding import Feeder, Material
-from edgecombo.speech.members import Member, MlpMember, new_member
+from edgecombo.speech.members import Member, MlpMember
 from edgecombo.speech.plan import Plan
-from edgecombo.speech.tracking import TrackerLearner
+from edgecombo.speech.shards import Schedule
+from edgecombo.speech.tracking import learn_tracker
 from edgecombo.speech.utterances import UNLABELLED, Utterance
 from edgecombo.speech.workers import Watch, run_tasks
-from edgecombo_export.speech.features import LOOK_AHEAD_HOPS, SCOUT_LOOK_AHEAD_HOPS, Features
+from edgecombo_export.speech.features import LOOK_AHEAD_HOPS, Features
+from edgecombo_export.speech.tracker import Tracker
 from edgecombo_runtime.arrays import Array
 
 # A member sees each frame this often, freshly augmented...
-PASSES = 12
+PASSES = 24
 # ...but a small corpus more often, and a large one less, down to the fewest passes.
-USUAL_FRAMES, PASS_LIMITS = (1_000_000, 7_000_000), (3, 100)
-# Relative to that: the tracker's and the scout's training, and the last round on all the data.
-TRACKER_SHARE, SCOUT_SHARE, REFIT_SHARE = 0.6, 0.8, 0.25
+USUAL_FRAMES, PASS_LIMITS = (2_500_000, 12_000_000), (3, 100)
+# Relative to that: the tracker's training, and the last round on all the data.
+TRACKER_SHARE, REFIT_SHARE = 0.35, 0.25
 REFIT_BOLDNESS = 0.3
+LEARNING_RATE = 0.008
+# The weight decay for corpora of these many frames: a small one is sooner learned by heart.
+DECAY_FRAMES, WEIGHT_DECAYS = (100_000, 500_000), (0.15, 0.08)
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Members and all that lies before them. It answers with a new stream for each utterance."""
+
+    features: Features
+    encoder: Encoder
+    members: Sequence[Member]
+
+    @cached_property
+    def feeder(self) -> Feeder:
+        return Feeder(self.features)
+
+    def of(self, members: Sequence[Member]) -> "Panel":
+        return replace(self, members=members)
+
+    def probabilities(self, fine: Array, warp: float = 1.0, dtype: type = np.float32) -> Array:
+        """(members, frames, classes)."""
+        rows: Array = self.feeder.run(fine, warp)["rows"].astype(dtype)
+        encoded = self.encoder(rows)
+        return np.stack([m.probabilities(rows, encoded)[LOOK_AHEAD_HOPS:] for m in self.members])
+
+    def labelled(self, utterances: Sequence[Utterance], material: Material) -> tuple[Array, Array]:
+        """The probabilities and the true class of the frames that have one."""
+        parts, truths = [], []
+        for utterance in utterances:
+            known = utterance.truth != UNLABELLED
+            parts.append(self.probabilities(utterance.fine, material.warp_of(utterance))[:, known])
+            truths.append(utterance.truth[known])
+        return np.concatenate(parts, axis=1), np.concatenate(truths)
 
 
 @dataclass(frozen=True)
@@ -44,54 +81,39 @@ class Learner:
     @property
     def batch_size(self) -> int:
         """Short trainings take small batches, to have enough steps."""
-        return int(np.clip(2 ** int(np.log2(max(self.frames, 1) / 3000)), 32, 512))
+        return int(np.clip(2 ** int(np.log2(max(self.frames, 1) / 1500)), 128, 2048))
 
-    def tracker_learner(self) -> TrackerLearner:
-        width, shape = self.plan.tracker_width, self.options.warp_shape
-        learner = TrackerLearner(width, shape, min(self.batch_size, 256), self.options.seed)
+    def tracker(self) -> Tracker:
         frames = min(int(self.frames * TRACKER_SHARE), 2_000_000)
-        task = partial(learner.fit, self.material, frames, self._random(0))
-        run_tasks("Learning the warp", [task], self.options.jobs)
-        return learner
+        settings = self.plan.tracker_width, self.options.warp_shape, frames
+        batch_size = min(self.batch_size // 2, 256)
+        task = partial(learn_tracker, self.material, *settings, batch_size, self._random(0))
+        return run_tasks("Learning the warp", [task], self.options.jobs)[0]
 
-    def scout(self, features: Features) -> MlpMember:
-        classes, seed = self.material.inventory.classes, self.options.seed
-        scout = MlpMember("scout", self.plan.scout_hidden, classes, self.batch_size, seed)
-        feeder, random = Feeder(features), self._random(1)
-        frames = int(self.frames * SCOUT_SHARE)
-        shards = feeder.shards(self.material, frames, SCOUT_LOOK_AHEAD_HOPS, random)
-        run_tasks("Training the scout", [lambda watch: scout.learn(watch(shards), 1, random)], 1)
-        return scout
+    def panel(self, features: Features) -> Panel:
+        encoder = Encoder(features.width, self.plan.encoder, self._random(1))
+        panel = Panel(features, encoder, [])
+        panel = panel.of([self._new_member(panel, i) for i in range(len(self.plan.kinds))])
+        self._teach("Training members", panel, self.material, 2)
+        return panel
 
-    def with_scout(self, features: Features) -> tuple[Features, MlpMember | None]:
-        if not self.plan.scout:
-            return features, None
-        scout = self.scout(features)
-        return replace(features, scout=scout.exported(Feeder(features).mean)), scout
+    def refit(self, panel: Panel, material: Material) -> None:
+        self._teach("Adding held-out data", panel, material, 3, REFIT_SHARE, REFIT_BOLDNESS)
 
-    def members(self, features: Features) -> list[Member]:
-        members = [self._new_member(index) for index in range(len(self.plan.kinds))]
-        self._teach("Training members", members, features, self.material, self.frames, 1, 2)
-        return members
-
-    def refit(self, members: Sequence[Member], features: Features, material: Material) -> None:
-        frames = int(self.frames * REFIT_SHARE)
-        self._teach("Adding held-out data", members, features, material, frames, REFIT_BOLDNESS, 3)
-
-    def committee(self, features: Features, method: str) -> Committee[Member]:
-        """Bagging or boosting, drawing whole utterances."""
+    def committee(self, panel: Panel, method: str) -> Committee[Member]:
+        """Bagging or boosting, drawing whole utterances. New members read the panel's encoder."""
         utterances, rounds = self.material.utterances, len(self.plan.kinds)
 
         def fit(counts: Array, index: int) -> Member:
-            member = self._new_member(index)
+            alone = panel.of([self._new_member(panel, index)])
             sample = replace(self.material, utterances=[utterances[i] for i in drawn(counts)])
             title = f"Training member {index + 1} of {rounds}"
-            self._teach(title, [member], features, sample, self.frames, 1, 4 + index)
-            return member
+            self._teach(title, alone, sample, 4 + index, with_encoder=False)
+            return alone.members[0]
 
         def errors(member: Member) -> Array:
-            panel = Panel([member], features)
-            pairs = (panel.labelled([u], self.material) for u in utterances)
+            alone = panel.of([member])
+            pairs = (alone.labelled([u], self.material) for u in utterances)
             return np.array([np.mean(p[0].argmax(axis=1) != truth) for p, truth in pairs])
 
         units, seed = len(utterances), self.options.seed
@@ -100,62 +122,41 @@ class Learner:
         classes = self.material.inventory.classes
         return boost(fit, errors, units, rounds, classes=classes, resample=True, seed=seed)
 
-    def _new_member(self, index: int) -> Member:
-        plan, classes = self.plan, self.material.inventory.classes
-        kind, name, hidden = plan.kinds[index], plan.name(index), plan.hidden(index)
-        return new_member(
-            kind, name, hidden, classes, self.batch_size, self.options.seed + index + 1
-        )
+    def _new_member(self, panel: Panel, index: int) -> Member:
+        name, random = self.plan.name(index), self._random(1, 1 + index)
+        widths = [*self.plan.hidden(index), self.material.inventory.classes]
+        if self.plan.kinds[index] == "lstm":
+            from edgecombo.speech.lstm import LstmMember
+
+            return LstmMember(name, [panel.features.width, *widths], random)
+        return MlpMember(name, panel.encoder, widths, random)
 
     def _teach(
         self,
         title: str,
-        members: Sequence[Member],
-        features: Features,
+        panel: Panel,
         material: Material,
-        frames: int,
-        boldness: float,
         step: int,
+        share: float = 1,
+        boldness: float = 1,
+        with_encoder: bool = True,
     ) -> None:
-        def teach(index: int, member: Member, watch: Watch) -> None:
-            random, feeder = self._random(step, index), Feeder(view_of(member, features))
-            shards = feeder.shards(
-                material, frames, LOOK_AHEAD_HOPS, random, labelled_only=not member.recurrent
-            )
-            member.learn(watch(shards), boldness, random)
+        """Members that share an encoder learn together. Each other has copies of its own."""
+        decay = float(np.interp(self.material.frames, DECAY_FRAMES, WEIGHT_DECAYS))
+        schedule = Schedule(LEARNING_RATE * boldness, decay, self.batch_size)
+        shares = with_encoder and panel.encoder.stages
+        team = [member for member in panel.members if shares and isinstance(member, MlpMember)]
 
-        tasks = [partial(teach, index, member) for index, member in enumerate(members)]
-        run_tasks(title, tasks, self.options.jobs)
+        def teach(index: int, member: Member, watch: Watch) -> None:
+            random, frames = self._random(step, index), int(self.frames * share)
+            shards = watch(Feeder(panel.features).shards(material, frames, random.spawn(1)[0]))
+            if member in team:
+                panel.encoder.learn(shards, [each.network for each in team], schedule)
+            else:
+                member.learn(shards, schedule, random)
+
+        leaders = [member for member in panel.members if member not in team[1:]]
+        run_tasks(title, [partial(teach, *pair) for pair in enumerate(leaders)], self.options.jobs)
 
     def _random(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.options.seed, *purpose])
-
-
-def view_of(member: Member, features: Features) -> Features:
-    return replace(features, scout=None) if member.recurrent else features
-
-
-class Panel:
-    """The trained estimators' own answers, from a new stream for each utterance."""
-
-    def __init__(self, members: Sequence[Member], features: Features) -> None:
-        self.members = members
-        self.feeder = Feeder(features)
-        self._widths = [view_of(member, features).width for member in members]
-
-    def probabilities(self, fine: Array, warp: float = 1.0, dtype: type = np.float32) -> Array:
-        """(members, frames, classes)."""
-        rows: Array = self.feeder.run(fine, warp)["rows"].astype(dtype)
-        pairs = zip(self.members, self._widths, strict=True)
-        return np.stack([member.probabilities(rows[:, :width]) for member, width in pairs])[
-            :, LOOK_AHEAD_HOPS:
-        ]
-
-    def labelled(self, utterances: Sequence[Utterance], material: Material) -> tuple[Array, Array]:
-        """The probabilities and the true class of the frames that have one."""
-        parts, truths = [], []
-        for utterance in utterances:
-            known = utterance.truth != UNLABELLED
-            parts.append(self.probabilities(utterance.fine, material.warp_of(utterance))[:, known])
-            truths.append(utterance.truth[known])
-        return np.concatenate(parts, axis=1), np.concatenate(truths)

@@ -5,9 +5,12 @@ from importlib.util import find_spec
 from typing import Protocol
 
 import numpy as np
-from sklearn.neural_network import MLPClassifier
+from scipy.special import softmax
 
-from edgecombo.speech.perceptron import Schedule, Shard, folded_layers, mlp_settings, train_mlp
+from edgecombo.ensemble.backprop import Perceptron, softmax_error
+from edgecombo.speech.encoder import Encoder
+from edgecombo.speech.shards import Schedule, Shard, layers_of, teach
+from edgecombo.speech.utterances import UNLABELLED
 from edgecombo_export.dense import Network
 from edgecombo_export.speech.recurrent import Recurrent
 from edgecombo_runtime.arrays import Array
@@ -19,38 +22,39 @@ MAX_MEMBERS = 50
 
 class Member(Protocol):
     name: str
-    # A recurrent member reads every frame in order, and has its own memory in place of the scout's.
-    recurrent: bool
 
-    def learn(self, shards: Iterable[Shard], boldness: float, random: np.random.Generator) -> None:
-        """Go on from the present weights, at `boldness` times the usual learning rate."""
+    def learn(
+        self, shards: Iterable[Shard], schedule: Schedule, random: np.random.Generator
+    ) -> None:
+        """Go on from the present weights."""
 
-    def probabilities(self, rows: Array) -> Array:
-        """For one utterance's standardised rows."""
+    def probabilities(self, rows: Array, encoded: Array) -> Array:
+        """For one utterance's rows, and what the encoder made of them."""
 
-    def exported(self, mean: Array) -> Network | Recurrent:
-        """The weights for raw rows."""
+    def exported(self) -> Network | Recurrent: ...
 
 
 class MlpMember:
-    recurrent = False
-    schedule = Schedule(learning_rate=0.004, weight_decay=0.15)
+    """Reads the encoder's rows. `learn` trains it alone, and `Encoder.learn` trains both."""
 
     def __init__(
-        self, name: str, hidden: tuple[int, ...], classes: int, batch_size: int, seed: int
+        self, name: str, encoder: Encoder, widths: Sequence[int], random: np.random.Generator
     ) -> None:
-        self.name = name
-        self.estimator = MLPClassifier(**mlp_settings(hidden, batch_size, seed))
-        self._classes = classes
+        self.name, self._encoder = name, encoder
+        self.network = Perceptron([encoder.width, *widths], random)
 
-    def learn(self, shards: Iterable[Shard], boldness: float, random: np.random.Generator) -> None:
-        train_mlp(self.estimator, shards, self.schedule.scaled(boldness), random, self._classes)
+    def learn(
+        self, shards: Iterable[Shard], schedule: Schedule, random: np.random.Generator
+    ) -> None:
+        encoded = (shard._replace(rows=self._encoder(shard.rows)) for shard in shards)
+        labelled = (shard.only(shard.targets != UNLABELLED) for shard in encoded)
+        teach(self.network, labelled, softmax_error, schedule, random)
 
-    def probabilities(self, rows: Array) -> Array:
-        return np.asarray(self.estimator.predict_proba(rows))
+    def probabilities(self, rows: Array, encoded: Array) -> Array:
+        return np.asarray(softmax(self.network.forward(encoded)[-1], axis=1))
 
-    def exported(self, mean: Array) -> Network:
-        return folded_layers(self.estimator, mean)
+    def exported(self) -> Network:
+        return layers_of(self.network)
 
 
 def check_kinds(kinds: Sequence[str]) -> None:
@@ -62,13 +66,3 @@ def check_kinds(kinds: Sequence[str]) -> None:
         raise MissingExtraError(
             'lstm members need PyTorch: in the checkout of edgecombo, pip install ".[recurrent]"'
         )
-
-
-def new_member(
-    kind: str, name: str, hidden: tuple[int, ...], classes: int, batch_size: int, seed: int
-) -> Member:
-    if kind == "lstm":
-        from edgecombo.speech.lstm import LstmMember
-
-        return LstmMember(name, hidden, classes, batch_size)
-    return MlpMember(name, hidden, classes, batch_size, seed)

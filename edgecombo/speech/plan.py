@@ -16,28 +16,36 @@ from edgecombo_export.dense import Layer
 from edgecombo_export.draft import Draft
 from edgecombo_export.speech.features import Features
 from edgecombo_export.speech.frontend import CHANNELS
-from edgecombo_export.speech.recurrent import Cell, Recurrent
+from edgecombo_export.speech.memory import Memory
+from edgecombo_export.speech.recurrent import Cell, Recurrent, Stage
 from edgecombo_export.speech.system import SpeechSystem, draft_speech
 from edgecombo_export.speech.tracker import Tracker
 from edgecombo_runtime.errors import BudgetError, InputError
 
-# Frames of context, in hops before the newest. The frame to be named is 4 hops old.
-AGES_WITH_SCOUT = (0, 2, 4, 6, 9)
-AGES_WITHOUT_SCOUT = (0, 2, 4, 6, 9, 13, 18, 24)
-AGES_WHEN_NARROW = (0, 3, 6, 11)
+# The delays of the bands' memory. The last tap, a mean over about a second, tells of the level,
+# the microphone and the voice. It is shown and not subtracted, which would erase a held sound.
+DELAYS = (1.5, 2, 3, 4, 100)
+DELAYS_WHEN_NARROW = (3, 6, 100)
 NARROW = 40
-# Hidden layers as shares of the plan's width. Members take them in turn, and so differ.
-# Behind a scout, a second layer adds nothing.
-SHAPES_WITH_SCOUT = ((1.0,), (1.2,), (0.8,))
-SHAPES_WITHOUT_SCOUT = ((1.0, 0.7), (1.1, 0.5), (0.85, 1.0), (1.2, 0.8))
-SCOUT_SHAPE = (1.4, 0.9)
-LSTM_SHAPE = (0.75, 1.0, 1.0)
+# By the number of stages: each one's hidden layers as shares of the plan's width, and its delays.
+ENCODERS = {
+    0: (),
+    1: (((1.0, 1.0), (2, 4, 8, 14)),),
+    2: (((1.3,), (2, 3, 4)), ((1.3,), (3, 6, 10, 15))),
+    3: (((1.4,), (2, 3)), ((1.4,), (3, 5, 8)), ((1.4,), (3, 8, 16))),
+}
+CODES_SHARE, CODES = 0.31, (10, 56)
+# MLP members take these hidden widths in turn, and so differ.
+MEMBER_SHARES = (0.9, 1.0, 0.75)
+LSTM_SHAPE = (1.6, 1.4, 0.45, 0.55, 2.0)
 WIDTHS = (*range(8, 64), *range(64, 513, 4))
-# Members, whether they have a scout, and the width below which the next row does better.
-LAYOUTS_WITH_SCOUT = ((3, True, 96), (2, True, 64), (1, True, 24), (1, False, 0))
-LAYOUTS_WITHOUT_SCOUT = ((4, False, 72), (3, False, 56), (2, False, 40), (1, False, 0))
-# A scout learns a smaller corpus by heart, and members then only repeat what it says.
-LEAST_FRAMES_FOR_SCOUT = 100_000
+# Members, the encoder's stages, and the width below which the next row does better.
+LAYOUTS = ((3, 1, 64), (2, 1, 48), (1, 1, 16), (1, 0, 0))
+# Unless a size is asked for, a model stops here: the next points of accuracy cost much more time.
+LEAN_WIDTH = 128
+# These come first where a size is asked for, if the corpus is large enough to gain from them.
+DEEP_LAYOUTS = ((3, 3, 128), (2, 2, 96), (1, 2, 48))
+LEAST_FRAMES_FOR_DEPTH = 100_000
 LEAST_LABELLED_SECONDS = 0.5
 
 
@@ -45,28 +53,27 @@ LEAST_LABELLED_SECONDS = 0.5
 class Plan:
     kinds: tuple[str, ...]
     width: int
-    scout: bool
+    stages: int
     int8: bool
 
     @property
-    def ages(self) -> tuple[int, ...]:
-        if self.scout:
-            return AGES_WITH_SCOUT
-        return AGES_WHEN_NARROW if self.width < NARROW else AGES_WITHOUT_SCOUT
+    def delays(self) -> tuple[float, ...]:
+        return DELAYS_WHEN_NARROW if self.width < NARROW else DELAYS
 
     @property
     def tracker_width(self) -> int:
         return int(np.clip(self.width // 3, 6, 48))
 
     @property
-    def scout_hidden(self) -> tuple[int, ...]:
-        return self._scaled(SCOUT_SHAPE)
+    def encoder(self) -> list[tuple[tuple[int, ...], Memory]]:
+        codes = int(np.clip(self._scaled([CODES_SHARE])[0], *CODES))
+        stages = ENCODERS[self.stages if "mlp" in self.kinds else 0]
+        return [(self._scaled(shape), Memory(codes, delays)) for shape, delays in stages]
 
     def hidden(self, index: int) -> tuple[int, ...]:
         if self.kinds[index] == "lstm":
             return self._scaled(LSTM_SHAPE)
-        shapes = SHAPES_WITH_SCOUT if self.scout else SHAPES_WITHOUT_SCOUT
-        return self._scaled(shapes[self.kinds[:index].count("mlp") % len(shapes)])
+        return self._scaled([MEMBER_SHARES[self.kinds[:index].count("mlp") % len(MEMBER_SHARES)]])
 
     def name(self, index: int) -> str:
         return f"{index + 1}: {self.kinds[index]} {'x'.join(map(str, self.hidden(index)))}"
@@ -85,16 +92,13 @@ def choose_plan(inventory: Inventory, corpus: Corpus, options: Options) -> Plan:
     labelled_frames = seconds * HOPS_A_SECOND
     # Wider members than this would only learn the corpus by heart.
     useful = max(0.6 * labelled_frames**0.5, 48)
-    widths = [width for width in WIDTHS if width <= useful]
-    with_scout = labelled_frames >= LEAST_FRAMES_FOR_SCOUT and "mlp" in (options.members or ["mlp"])
-    table = LAYOUTS_WITH_SCOUT if with_scout else LAYOUTS_WITHOUT_SCOUT
-    layouts = [
-        (options.members or ("mlp",) * count, scout, least)
-        for count, scout, least in table
-        if count == 1 or not options.members
+    is_lean = not (options.fill_budget or "lstm" in (options.members or ()))
+    is_deep = not is_lean and labelled_frames >= LEAST_FRAMES_FOR_DEPTH
+    widths = [
+        width for width in WIDTHS if width <= (min(useful, LEAN_WIDTH) if is_lean else useful)
     ]
-    for kinds, scout, least in layouts:
-        plan = Plan(kinds, 0, scout, options.precision != "float32")
+    for count, stages, least in DEEP_LAYOUTS + LAYOUTS if is_deep else LAYOUTS:
+        plan = Plan(options.members or ("mlp",) * count, 0, stages, options.precision != "float32")
 
         def sketch_at(width: int, plan: Plan = plan) -> Draft:
             return sketch(replace(plan, width=width), inventory, options)
@@ -135,31 +139,31 @@ def sketch(plan: Plan, inventory: Inventory, options: Options) -> Draft:
         made = [Layer(random.random((a, b)), random.random(b), "relu") for a, b in pairwise(widths)]
         return [*made[:-1], replace(made[-1], activation="identity")]
 
-    features = Features(plan.ages, concat=options.vtln == "concat")
+    features = Features(plan.delays, concat=options.vtln == "concat")
     if options.vtln != "off":
         regressor, gate = (
             layers(CHANNELS, width, 1)
             for width in (plan.tracker_width, gate_width(plan.tracker_width))
         )
         features = replace(features, tracker=Tracker(regressor, gate, options.warp_shape))
-    if plan.scout:
-        scout = layers(features.width, *plan.scout_hidden, inventory.classes)
-        features = replace(features, scout=scout)
+    encoder, encoded = [], features.width
+    for hidden, memory in plan.encoder:
+        encoder.append(Stage(layers(encoded, *hidden, memory.channels), memory))
+        encoded = memory.width
     members: list[list[Layer] | Recurrent] = []
     for index, kind in enumerate(plan.kinds):
-        hidden = plan.hidden(index)
         if kind == "lstm":
-            cells = [
-                Cell(random.random((4 * b, a)), random.random((4 * b, b)), random.random(4 * b))
-                for a, b in pairwise(hidden)
-            ]
-            first, *_, last = layers(features.local_width, *hidden, inventory.classes)
-            members.append(Recurrent(first, cells, last))
+            *first, inputs, units, last = plan.hidden(index)
+            cell = Cell(*(random.random((4 * units, *rest)) for rest in ([inputs], [units], [])))
+            stage = Stage(layers(features.width, *first, inputs), cell)
+            members.append(Recurrent(stage, layers(units, last, inventory.classes)))
         else:
-            members.append(layers(features.width, *hidden, inventory.classes))
+            members.append(layers(encoded, *plan.hidden(index), inventory.classes))
     rule = COMBINERS.get(options.combiner or "", COMBINERS["ahp"]).rule
     fusion = Fusion.fixed(rule, random.random(len(members)))
-    system = SpeechSystem(inventory.labels, inventory.silence_labels, features, members, fusion)
+    system = SpeechSystem(
+        inventory.labels, inventory.silence_labels, features, encoder, members, fusion
+    )
     names = [plan.name(index) for index in range(len(members))]
     metadata = describe(names, fusion, [0.0011] * len(inventory.labels), 10, options)
     sample = random.random((2, features.width)) if plan.int8 else None

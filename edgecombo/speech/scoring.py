@@ -34,23 +34,26 @@ class Scores:
     def groups(self) -> list[str]:
         return sorted(group for group in self._total if group is not None)
 
-    def hits(self, recording: Recording, probabilities: Array) -> list[Array]:
-        """For each of MEASURES, whether each item was right."""
-        truth, answers = self._labelled_frames(recording, probabilities)
+    def add(self, recording: Recording, probabilities: Array) -> list[Array]:
+        """Counts the recording. Gives, for each of MEASURES, whether each item was right."""
+        truth = frame_truth(recording, len(probabilities), self._index_of)
+        truth, answers = (
+            truth[truth != UNLABELLED],
+            probabilities.argmax(axis=1)[truth != UNLABELLED],
+        )
+        np.add.at(self.confusion, (truth, answers), 1)
         segments = [
             probabilities[span].sum(axis=0).argmax() == self._index_of[label]
             for span, label in segment_frames(recording, len(probabilities))
             if not is_silence(label)
         ]
         frames = truth == answers
-        return [frames, frames[self._is_sound[truth]], np.array(segments, bool)]
-
-    def add(self, recording: Recording, probabilities: Array) -> None:
-        np.add.at(self.confusion, self._labelled_frames(recording, probabilities), 1)
-        for measure, hits in zip(MEASURES, self.hits(recording, probabilities), strict=True):
+        results = [frames, frames[self._is_sound[truth]], np.array(segments, bool)]
+        for measure, hits in zip(MEASURES, results, strict=True):
             for group in {EVERYONE, recording.group}:
                 self._right[group][measure] += int(hits.sum())
                 self._total[group][measure] += len(hits)
+        return results
 
     def accuracy(self, measure: str, group: str | None = EVERYONE) -> float | None:
         total = self.count(measure, group)
@@ -58,7 +61,3 @@ class Scores:
 
     def count(self, measure: str, group: str | None = EVERYONE) -> int:
         return self._total[group][measure]
-
-    def _labelled_frames(self, recording: Recording, probabilities: Array) -> tuple[Array, Array]:
-        truth = frame_truth(recording, len(probabilities), self._index_of)
-        return truth[truth != UNLABELLED], probabilities.argmax(axis=1)[truth != UNLABELLED]

@@ -17,7 +17,6 @@ from edgecombo.speech.learning import Panel
 from edgecombo.speech.members import Member
 from edgecombo.speech.trained import TrainedSpeech
 from edgecombo.speech.utterances import UNLABELLED, Utterance
-from edgecombo_export.speech.features import Features
 from edgecombo_runtime.arrays import Array
 
 # A sound's frames are right or wrong together. Fewer held-out sounds than this cannot show how
@@ -55,9 +54,9 @@ class Judge:
         self._groups = np.repeat([u.recording.group or "" for u in held], lengths)[self._known]
         self._answers: dict[Member, Array] = {}
 
-    def fusion(self, members: Sequence[Member], features: Features, options: Options) -> Fusion:
+    def fusion(self, panel: Panel, options: Options) -> Fusion:
         return fit_fusion(
-            self._probabilities(members, features),
+            self._probabilities(panel),
             self._truth,
             options.combiner or "ahp",
             groups=self._groups if options.group_weights else None,
@@ -95,7 +94,7 @@ class Judge:
         )
 
     def member_accuracy(self, trained: TrainedSpeech) -> dict[str, float]:
-        alone = self._probabilities(trained.members, trained.features)
+        alone = self._probabilities(trained.panel)
         return {
             member.name: self._accuracy(rows[:, : len(trained.labels)].argmax(axis=1))
             for member, rows in zip(trained.members, alone, strict=True)
@@ -110,24 +109,24 @@ class Judge:
         subsets, worse = [(subset, is_as_good)], 0
         droppable = trained.options.combiner not in COMMITTEES
         while droppable and len(subset.members) > 1 and worse < NEIGHBOURS:
-            members, weights = list(subset.members), subset.fusion.weights
+            members, weights = subset.members, subset.fusion.weights
             del members[weights.argmin()]
-            fusion = self.fusion(members, trained.features, trained.options)
-            subset = replace(trained, members=members, fusion=fusion)
+            panel = trained.panel.of(members)
+            subset = replace(trained, panel=panel, fusion=self.fusion(panel, trained.options))
             is_minor = weights.min() < weights.mean() / 2
             is_as_good = is_as_good and is_minor and self._loss(subset) <= whole_loss
             worse += not is_as_good
             subsets.append((subset, is_as_good))
         return subsets
 
-    def _probabilities(self, members: Sequence[Member], features: Features) -> list[Array]:
-        if new := [member for member in members if member not in self._answers]:
-            probabilities, _ = Panel(new, features).labelled(self._held, self._material)
+    def _probabilities(self, panel: Panel) -> list[Array]:
+        if new := [member for member in panel.members if member not in self._answers]:
+            probabilities, _ = panel.of(new).labelled(self._held, self._material)
             self._answers.update(zip(new, probabilities, strict=True))
-        return [self._answers[member] for member in members]
+        return [self._answers[member] for member in panel.members]
 
     def _loss(self, model: TrainedSpeech) -> float:
-        fused = model.fusion(self._probabilities(model.members, model.features))
+        fused = model.fusion(self._probabilities(model.panel))
         return float(-np.log(Evidence(fused[None], self._truth).likelihoods).mean())
 
     def _accuracy(self, answers: Array) -> float:

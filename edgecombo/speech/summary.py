@@ -20,7 +20,7 @@ def summarise(trained: TrainedSpeech, choice: Choice, held_out: str, notes: list
     options, material = trained.options, trained.material
     draft, cost = trained.priced()
     require_fit(cost, options.budget, "the trained model")
-    model, examples = draft.load(), trained.examples()
+    model, examples = draft.load(), trained.examples
     speakers = {u.speaker: u.recording.group for u in material.utterances}
     outcome = Outcome(
         f"Speech model: {len(trained.labels)} labels, VTLN {options.vtln}, "

@@ -65,6 +65,7 @@ def train_speech(
         vtln=vtln,
         warp_shape=warp_shape,
         effort=effort,
+        fill_budget=budget is not None,
     )
     check_options(options)
     corpus = read_corpus(Path(data), tier=tier, label_map=label_map, speakers=speakers)
@@ -112,23 +113,18 @@ def _train_on(corpus: Corpus, options: Options) -> TrainedSpeech:
     choice = judge.choose(trained)
     trained = choice.model
     if options.combiner not in COMMITTEES:
-        learner.refit(trained.members, trained.features, whole)
+        learner.refit(trained.panel, whole)
     # A copy, so that nothing computed from the earlier weights is kept.
     trained = replace(trained)
-    return replace(trained, summary=summarise(trained, choice, split.description, corpus.notes))
+    trained.summary = summarise(trained, choice, split.description, corpus.notes)
+    return trained
 
 
 def train_ensemble(learner: Learner, judge: Judge, whole: Material) -> TrainedSpeech:
     options = learner.options
-    tracker = None if options.vtln == "off" else learner.tracker_learner()
-    features = Features(
-        learner.plan.ages, tracker.tracker() if tracker else None, options.vtln == "concat"
-    )
-    features, scout = learner.with_scout(features)
-    if options.combiner in COMMITTEES:
-        committee = learner.committee(features, str(options.combiner))
-        members, fusion = committee.members, committee.fusion("sum")
-    else:
-        members = learner.members(features)
-        fusion = judge.fusion(members, features, options)
-    return TrainedSpeech(members, fusion, features, whole, options, False, tracker, scout)
+    tracker = None if options.vtln == "off" else learner.tracker()
+    panel = learner.panel(Features(learner.plan.delays, tracker, options.vtln == "concat"))
+    if options.combiner not in COMMITTEES:
+        return TrainedSpeech(panel, judge.fusion(panel, options), whole, options)
+    committee = learner.committee(panel, str(options.combiner))
+    return TrainedSpeech(panel.of(committee.members), committee.fusion("sum"), whole, options)

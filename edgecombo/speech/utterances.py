@@ -12,6 +12,7 @@ from edgecombo.report.terminal import progress
 from edgecombo_export.graph import Graph
 from edgecombo_export.speech.features import LOOK_AHEAD_HOPS
 from edgecombo_export.speech.frontend import CHANNELS, HOP, SAMPLE_RATE, add_front_end
+from edgecombo_export.speech.state import zero_state
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.engines import Engine, open_engine
 from edgecombo_runtime.errors import InputError
@@ -98,11 +99,6 @@ def frame_truth(recording: Recording, frames: int, index_of: Mapping[str, int]) 
     for span, label in segment_frames(recording, frames):
         truth[span] = index_of[label]
     return truth
-
-
-def zero_state(engine: Engine) -> dict[str, Array]:
-    ports = {name: port for name, port in engine.inputs.items() if name.startswith("state_")}
-    return {name: np.zeros([*map(int, port.shape)], port.dtype) for name, port in ports.items()}
 
 
 def fine_bank(samples: Array) -> Array:

@@ -17,13 +17,14 @@ from edgecombo.report.terminal import progress
 TICKS = 100
 Result = TypeVar("Result")
 # A task passes its shards through this, which is how it reports progress and is stopped.
+# A spare core makes the next shard meanwhile, so shards need random numbers of their own.
 Watch = Callable[[Iterable[Any]], Iterator[Any]]
 
 
 def run_tasks(
     description: str, tasks: Sequence[Callable[[Watch], Result]], jobs: int
 ) -> list[Result]:
-    """Even one task gets a thread: in the main one, scikit-learn would swallow Ctrl-C."""
+    """Each task's result, in order."""
     stop = Event()
     cores = effective_n_jobs(jobs)
     # Given the whole machine, three tasks end sooner sharing two cores than queueing for them.
@@ -31,7 +32,7 @@ def run_tasks(
     with progress(description, TICKS * len(tasks)) as advance, threadpool_limits(1):
 
         def watch(shards: Iterable[Any]) -> Iterator[Any]:
-            for shard in shards:
+            for shard in _one_ahead(shards) if len(tasks) < cores else shards:
                 if stop.is_set():
                     raise CancelledError
                 yield shard
@@ -48,3 +49,12 @@ def run_tasks(
                 return list(pool.map(run, tasks))
             finally:
                 stop.set()
+
+
+def _one_ahead(shards: Iterable[Any]) -> Iterator[Any]:
+    source = iter(shards)
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, source, None)
+        while (shard := coming.result()) is not None:
+            coming = pool.submit(next, source, None)
+            yield shard

@@ -87,16 +87,25 @@ class Quantiser:
 
 @dataclass(frozen=True)
 class Quantised:
-    """uint8 rows in a graph, with float examples of them to calibrate later layers on."""
+    """uint8 rows in a graph, with float examples of them to calibrate later layers on.
+
+    With `one_scale`, a layer's weights share a scale, where otherwise each unit has its own. That
+    is quicker to start, and loses nothing if training has made the units alike in size.
+    """
 
     value: Value
     quantiser: Quantiser
     sample: Array
+    one_scale: bool = False
 
     @classmethod
     def of(cls, x: Value, sample: Array) -> "Quantised":
         quantiser = Quantiser.covering(sample)
         return cls(quantiser.quantise(x), quantiser, sample)
+
+    def then(self, x: Value, sample: Array) -> "Quantised":
+        """Rows that were computed from these."""
+        return replace(Quantised.of(x, sample), one_scale=self.one_scale)
 
 
 def stored_as_int8(graph: Graph, weights: Array, axis: int) -> Value:
@@ -185,7 +194,7 @@ def _are_small_last_layers(rests: Sequence[Network]) -> bool:
 
 def _hidden_layer(x: Value | Quantised, layer: Layer) -> Value | Quantised:
     y = _layer(x, layer)
-    return Quantised.of(y, layer(x.sample)) if isinstance(x, Quantised) else y
+    return x.then(y, layer(x.sample)) if isinstance(x, Quantised) else y
 
 
 def _layer(x: Value | Quantised, *blocks: Layer) -> Value:
@@ -214,15 +223,18 @@ def _int8_product(x: Quantised, blocks: Sequence[Layer]) -> Value:
     """Written in the quantise-dequantise form, which runtimes fuse into one integer product."""
     graph, step = x.value.graph, np.float32(x.quantiser.scale)
     samples = np.split(x.sample, np.cumsum([len(block.weights) for block in blocks])[:-1], axis=1)
-    parts = [_as_integers(*pair, step) for pair in zip(blocks, samples, strict=True)]
-    weights, block_scales, biases = zip(*parts, strict=True)
-    scales = graph.constant(np.hstack(block_scales))
-    bias = np.hstack(biases)
-    zeros = np.zeros(len(bias), np.int8)
+    unit_scales = [_unit_scales(block, step) for block in blocks]
+    scales = np.hstack(unit_scales)
+    if x.one_scale:
+        scales = scales.max()
+        unit_scales = [scales] * len(blocks)
+    parts = [_as_integers(*each, step) for each in zip(blocks, samples, unit_scales, strict=True)]
+    weights, biases = zip(*parts, strict=True)
+    stored, zeros = graph.constant(scales), np.zeros(scales.shape, np.int8)
     return x.quantiser.dequantise(x.value).op(
         "Gemm",
-        _diagonal(graph, weights).op("DequantizeLinear", scales, zeros, axis=1),
-        graph.op("DequantizeLinear", bias, scales * step, axis=0),
+        _diagonal(graph, weights).op("DequantizeLinear", stored, zeros, axis=1),
+        graph.op("DequantizeLinear", np.hstack(biases), stored * step, axis=0),
     )
 
 
@@ -231,8 +243,9 @@ def _int8_convolution(
 ) -> Value:
     """Each layer reads its own group of the channels of (1, channels, rows)."""
     graph, step = x.graph, np.float32(quantiser.scale)
-    parts = [_as_integers(*pair, step) for pair in zip(layers, samples, strict=True)]
-    weights, layer_scales, biases = zip(*parts, strict=True)
+    layer_scales = [_unit_scales(layer, step) for layer in layers]
+    parts = [_as_integers(*each, step) for each in zip(layers, samples, layer_scales, strict=True)]
+    weights, biases = zip(*parts, strict=True)
     kernels = np.concatenate(padded([each.T[..., None] for each in weights]))
     scales = graph.constant(padded(layer_scales, 1).ravel())
     return quantiser.dequantise(x).op(
@@ -244,15 +257,22 @@ def _int8_convolution(
     )
 
 
-def _as_integers(layer: Layer, sample: Array, step: np.float32) -> tuple[Array, Array, Array]:
-    """int8 weights, a scale for each unit, and an int32 bias."""
+def _unit_scales(layer: Layer, step: np.float32) -> Array:
     # The floor keeps a dead unit's bias within int32.
     floor = np.maximum(np.abs(layer.bias) / step / 2**23, 1e-12)
-    scales = np.maximum(np.abs(layer.weights).max(axis=0) / WEIGHT_LIMIT, floor).astype(np.float32)
+    return np.asarray(
+        np.maximum(np.abs(layer.weights).max(axis=0) / WEIGHT_LIMIT, floor), "float32"
+    )
+
+
+def _as_integers(
+    layer: Layer, sample: Array, scales: Array, step: np.float32
+) -> tuple[Array, Array]:
+    """int8 weights and an int32 bias."""
     weights = _rounded(layer.weights / scales, sample)
     # Rounding the weights shifts each unit's mean; the bias takes that back.
     bias = layer.bias + sample.mean(axis=0) @ (layer.weights - weights * scales)
-    return weights, scales, np.rint(bias / (scales * step)).astype(np.int32)
+    return weights, np.rint(bias / (scales * step)).astype(np.int32)
 
 
 def _rounded(weights: Array, sample: Array) -> Array:
@@ -280,4 +300,4 @@ def _split(x: Value | Quantised, widths: list[int]) -> Sequence[Value | Quantise
         return x.graph.multi_op("Split", len(widths), x, widths, axis=1)
     values = x.value.graph.multi_op("Split", len(widths), x.value, widths, axis=1)
     samples = np.split(x.sample, np.cumsum(widths)[:-1], axis=1)
-    return [Quantised(v, x.quantiser, s) for v, s in zip(values, samples, strict=True)]
+    return [replace(x, value=v, sample=s) for v, s in zip(values, samples, strict=True)]

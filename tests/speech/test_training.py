@@ -9,7 +9,7 @@ from edgecombo import export, train_speech
 from edgecombo.budget.limits import Budget
 from edgecombo.data.corpus import read_corpus
 from edgecombo.data.synthetic import write_demo_corpus
-from edgecombo.speech import members, plan, training
+from edgecombo.speech import members, training
 from edgecombo.speech.evaluation import evaluate_corpus
 from edgecombo.speech.holdout import split_utterances
 from edgecombo.speech.utterances import Inventory, read_utterances
@@ -103,10 +103,8 @@ def test_the_seed_alone_decides_the_file(demo_corpus):
     ],
     ids=str,
 )
-def test_other_layouts_export_with_a_scout_too(demo_corpus, new_voices, options, monkeypatch):
-    monkeypatch.setattr(plan, "LEAST_FRAMES_FOR_SCOUT", 0)
+def test_other_layouts_export(demo_corpus, new_voices, options):
     trained = train_speech(demo_corpus, **QUICK, **options)
-    assert trained.scout is not None
     samples = new_voices.recordings[0].read(16000)
     frames = trained.draft("float32").load().analyse(samples)
     np.testing.assert_allclose(frames.probabilities, trained.predict_proba(samples), atol=1e-4)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edgecombo_export.graph import Graph, Value
-from edgecombo_export.speech.state import History
+from edgecombo_export.speech.state import state_input, state_output
 from edgecombo_runtime.arrays import Array
 
 SAMPLE_RATE = 16_000
@@ -44,11 +44,20 @@ def channel_of(hz: ArrayLike) -> Array:
 
 def add_front_end(audio: Value) -> Value:
     """From (hops, HOP) samples to (hops, CHANNELS). A hop's window is the last WINDOW samples."""
-    history = History(audio.reshape(-1, SIDE), "audio", SIDE, (WINDOW - HOP) // SIDE, HOP // SIDE)
-    frames = history.window(np.arange(SIDE)[::-1])
-    squares, bin_of_square = _spectrum_squares(frames * _hann(audio.graph))
-    bank = _filters(audio.graph, bin_of_square)
-    return squares.op("Gemm", bank, [1.0], alpha=1 / POWER_FLOOR).op("Log")
+    powers, bins = _power_spectrum(_windows(audio) * _hann(audio.graph))
+    bank = _filters(audio.graph, bins)
+    return powers.op("Gemm", bank, [1.0], alpha=1 / POWER_FLOOR).op("Log")
+
+
+def _windows(audio: Value) -> Value:
+    """(hops, SIDE, SIDE). The samples that the next call needs are carried over as state."""
+    graph, rows = audio.graph, audio.reshape(-1, SIDE)
+    shape = [(WINDOW - HOP) // SIDE, SIDE]
+    known = state_input(graph, "audio", shape).op("Concat", rows, axis=0)
+    state_output(known.op("Gather", np.arange(-shape[0], 0)), "audio", shape)
+    # Shape arithmetic: an engine that is told the number of hops does it once, at load.
+    starts = graph.op("Range", 0, rows.op("Shape", end=1).op("Squeeze"), HOP // SIDE)
+    return known.op("Gather", starts.reshape(-1, 1) + np.arange(SIDE))
 
 
 def _hann(graph: Graph) -> Value:
@@ -56,8 +65,8 @@ def _hann(graph: Graph) -> Value:
     return 0.5 - (index * (2 * np.pi / WINDOW)).op("Cos") * 0.5
 
 
-def _spectrum_squares(frames: Value) -> tuple[Value, Array]:
-    """The squared real and imaginary parts of the DFT, and the bin that each belongs to.
+def _power_spectrum(frames: Value) -> tuple[Value, Array]:
+    """The powers of the DFT, and the bin that each belongs to.
 
     Sample 20a + b adds to bin j + 20k with a phase of aj/20 + bj/400 + bk/20 turns, so two small
     products with a twiddle between them do the work of one twelve times as large. The input is
@@ -75,8 +84,9 @@ def _spectrum_squares(frames: Value) -> tuple[Value, Array]:
     imaginary = _small_integers(graph, np.repeat([0, quarter], 2 * SIDE)[:, None])
     second = _cosines(graph, SIDE * b, k, sines - imaginary)
     parts = ((first @ frames) * twiddle).reshape(-1, 4 * SIDE) @ second
-    flat = parts.reshape(-1, count * 2 * SIDE)
-    return flat * flat, (np.arange(count)[:, None] + SIDE * k).ravel()
+    real_plus_imaginary = graph.op("Equal", k[:, None].astype(np.int32), side.astype(np.int32))
+    powers = (parts * parts) @ real_plus_imaginary.cast(np.float32)
+    return powers.reshape(-1, count * SIDE), (np.arange(count)[:, None] + SIDE * side).ravel()
 
 
 def _cosines(graph: Graph, rows: Array, columns: Array, phase: Value | Array) -> Value:

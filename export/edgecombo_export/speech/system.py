@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from edgecombo_export.dense import Network, add_networks
+from edgecombo_export.dense import Network, Quantised, add_network, add_networks
 from edgecombo_export.draft import FLOAT_TOLERANCE, Draft
 from edgecombo_export.fusion import FittedFusion, fuse_logits, tempered
 from edgecombo_export.graph import Graph, Value
-from edgecombo_export.speech.features import LOOK_AHEAD_HOPS, Features, Rows, add_features
+from edgecombo_export.speech.features import LOOK_AHEAD_HOPS, QUANTISER, Features, add_features
 from edgecombo_export.speech.frontend import HOP, SAMPLE_RATE, add_front_end
-from edgecombo_export.speech.recurrent import Recurrent, add_recurrent
+from edgecombo_export.speech.recurrent import Recurrent, Stage, add_stage
 from edgecombo_export.speech.state import state_ports
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import ExportError
@@ -30,6 +30,7 @@ TIE_SHARES = {"vote": 0.002, "borda": 0.02}
 class SpeechSystem:
     """Everything that was learned.
 
+    Plain members read what the `encoder` makes of the features, and recurrent ones the features.
     Members have a class for each label. Where no label means silence they have one more, for
     background, which the file turns into its speech activity and never shows as a label.
     """
@@ -37,6 +38,7 @@ class SpeechSystem:
     labels: Sequence[str]
     silence_labels: Sequence[str]
     features: Features
+    encoder: Sequence[Stage]
     members: Sequence[Network | Recurrent]
     fusion: FittedFusion
 
@@ -54,9 +56,12 @@ def label_probabilities(fused: Array, labels: int) -> Array:
 def add_system(fine: Value, system: SpeechSystem, sample: Array | None) -> None:
     """Everything after the front end, outputs included. With `sample` rows, in int8."""
     graph, labels = fine.graph, len(system.labels)
-    rows = add_features(fine, system.features, sample)
+    rows, warp = add_features(fine, system.features)
     with graph.stage("members"):
-        logits, order = _add_members(rows, system)
+        x: Value | Quantised = rows
+        if sample is not None:
+            x = Quantised(QUANTISER.quantise(rows), QUANTISER, sample, one_scale=True)
+        logits, order = _add_members(x, system)
     with graph.stage("fusion"):
         weights = system.fusion.weights[order]
         fused = fuse_logits(logits, system.fusion.rule, weights, system.classes)
@@ -68,7 +73,7 @@ def add_system(fine: Value, system: SpeechSystem, sample: Array | None) -> None:
             activity = sounds.op("ReduceSum", [1])
             fused = sounds / activity
     graph.output("probabilities", fused, ["hops", labels])
-    graph.output("warp", rows.warp, ["hops", 1])
+    graph.output("warp", warp, ["hops", 1])
     graph.output("activity", activity, ["hops", 1])
 
 
@@ -124,18 +129,20 @@ def compare_with_examples(
     return float(difference), float(agreement)
 
 
-def _add_members(rows: Rows, system: SpeechSystem) -> tuple[Value, list[int]]:
+def _add_members(x: Value | Quantised, system: SpeechSystem) -> tuple[Value, list[int]]:
     """Tempered logits side by side, and the order of the members in them."""
     networks, parts = {}, {}
     for index, member in enumerate(system.members):
         temperature = system.fusion.temperatures[index]
         if isinstance(member, Recurrent):
-            parts[index] = add_recurrent(rows.local, member, f"member{index + 1}", temperature)
+            heard = add_stage(x, member.stage, f"member{index + 1}")
+            parts[index] = add_network(heard, tempered(member.last, temperature))
         else:
             networks[index] = tempered(member, temperature)
-    blocks = [
-        *parts.values(),
-        *([add_networks(rows.whole, [*networks.values()])] if networks else []),
-    ]
+    blocks = [*parts.values()]
+    if networks:
+        for number, stage in enumerate(system.encoder, 1):
+            x = add_stage(x, stage, f"encoder{number}")
+        blocks.append(add_networks(x, [*networks.values()]))
     logits = blocks[0].op("Concat", *blocks[1:], axis=1) if blocks[1:] else blocks[0]
     return logits, [*parts, *networks]

@@ -123,11 +123,11 @@ class Stream:
         """The usual live push, with nothing to resample, buffer or drop: one pre-bound call."""
         if not (self._in_step and type(samples) is np.ndarray and samples.shape == self._hop_shape):
             return False
-        hop = self._hop
-        if samples.dtype is _INT16:
+        hop, dtype = self._hop, samples.dtype
+        if dtype is _INT16:
             hop[...] = samples
-            hop *= INT16_SCALE
-        elif samples.dtype is _FLOAT32 and np.vdot(samples, samples) <= _SAFE_ENERGY:
+            np.multiply(hop, INT16_SCALE, hop)
+        elif dtype is _FLOAT32 and np.vdot(samples, samples) <= _SAFE_ENERGY:
             hop[...] = samples
         else:
             hop[...] = as_float(checked(samples))
