@@ -84,7 +84,8 @@ def run_row(row, folder):
     model = load(export(trained, folder / f"{row}.onnx"))
     print(
         f"{row}: {model.size_bytes / 1000:.1f} kB, {model.metadata['precision']}, "
-        f"{model.metadata['members']}; held out {trained.summary.figures['held_out_accuracy']:.2%}; "
+        f"{model.metadata['members']}; "
+        f"held out {trained.summary.figures['held_out_accuracy']:.2%}; "
         f"{time.perf_counter() - start:.0f} s, {time.process_time() - cpu_start:.0f} s of CPU, "
         f"peak so far {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000:.0f} MB"
     )

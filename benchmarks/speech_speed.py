@@ -22,8 +22,10 @@ from edgecombo.data.corpus import read_corpus
 from edgecombo.options import Options
 from edgecombo.speech.plan import Plan, choose_plan, sketch
 from edgecombo.speech.utterances import Inventory
-from edgecombo_export.dense import Layer, Quantised, add_network
+from edgecombo_export.dense import add_network
 from edgecombo_export.graph import Graph
+from edgecombo_export.int8 import Quantised
+from edgecombo_export.layers import Layer
 from edgecombo_runtime.engines import open_engine
 from instructions import PRECISIONS, briefly_trained, check_agreement
 from practice_speed import phone_loop, sphinx_segments

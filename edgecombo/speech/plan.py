@@ -12,8 +12,8 @@ from edgecombo.ensemble.fusion import COMBINERS, Fusion
 from edgecombo.options import Options
 from edgecombo.speech.tracking import gate_width
 from edgecombo.speech.utterances import HOPS_A_SECOND, Inventory
-from edgecombo_export.dense import Layer
 from edgecombo_export.draft import Draft
+from edgecombo_export.layers import Layer
 from edgecombo_export.speech.features import Features
 from edgecombo_export.speech.frontend import CHANNELS
 from edgecombo_export.speech.memory import Memory

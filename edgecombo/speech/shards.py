@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgecombo.ensemble.backprop import Perceptron, annealed
-from edgecombo_export.dense import Layer
+from edgecombo_export.layers import Layer
 from edgecombo_runtime.arrays import Array
 
 

@@ -11,7 +11,7 @@ from edgecombo.speech.feeding import Material
 from edgecombo.speech.shards import Schedule, Shard, layers_of, teach
 from edgecombo.speech.utterances import UNLABELLED
 from edgecombo.speech.workers import Watch
-from edgecombo_export.dense import Layer
+from edgecombo_export.layers import Layer
 from edgecombo_export.speech.features import BAND_MEAN, BAND_SPREAD
 from edgecombo_export.speech.frontend import CHANNELS
 from edgecombo_export.speech.tracker import Tracker

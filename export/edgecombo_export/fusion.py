@@ -6,8 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
-from edgecombo_export.dense import Network
 from edgecombo_export.graph import Value
+from edgecombo_export.layers import Network
 from edgecombo_runtime.arrays import Array
 
 # Rules treat all smaller scores alike, so that no member has a veto and no row sums to zero.

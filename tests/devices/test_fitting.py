@@ -12,9 +12,11 @@ from edgecombo.budget.fitting import RESERVE_BYTES, Candidate, choose, widest
 from edgecombo.budget.limits import Budget, Hardware
 from edgecombo.budget.tradeoff import add_tradeoff
 from edgecombo.report.outcome import Outcome
-from edgecombo_export.dense import Layer, Quantised, add_network
+from edgecombo_export.dense import add_network
 from edgecombo_export.draft import Draft
 from edgecombo_export.graph import Graph
+from edgecombo_export.int8 import Quantised
+from edgecombo_export.layers import Layer
 from edgecombo_runtime.errors import BudgetError
 from edgecombo_runtime.profiling.fresh_process import measure_fresh_process
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from edgecombo_export.dense import Quantiser
 from edgecombo_export.graph import Value
+from edgecombo_export.int8 import Quantiser
 from edgecombo_export.speech.frontend import BANDS
 from edgecombo_export.speech.memory import Memory
 from edgecombo_export.speech.tracker import Tracker, add_tracker

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
-from edgecombo_export.dense import Network, Quantised, add_network, stored_as_int8
+from edgecombo_export.dense import add_network
 from edgecombo_export.graph import Graph, Value
+from edgecombo_export.int8 import Quantised, stored_as_int8
+from edgecombo_export.layers import Network
 from edgecombo_export.speech.memory import Memory
 from edgecombo_export.speech.state import state_input, state_output, zero_state
 from edgecombo_runtime.arrays import Array

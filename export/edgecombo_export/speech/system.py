@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from edgecombo_export.dense import Network, Quantised, add_network, add_networks
+from edgecombo_export.dense import add_network, add_networks
 from edgecombo_export.draft import FLOAT_TOLERANCE, Draft
 from edgecombo_export.fusion import FittedFusion, fuse_logits, tempered
 from edgecombo_export.graph import Graph, Value
+from edgecombo_export.int8 import Quantised
+from edgecombo_export.layers import Network
 from edgecombo_export.speech.features import LOOK_AHEAD_HOPS, QUANTISER, Features, add_features
 from edgecombo_export.speech.frontend import HOP, SAMPLE_RATE, add_front_end
 from edgecombo_export.speech.recurrent import Recurrent, Stage, add_stage

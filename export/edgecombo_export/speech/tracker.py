@@ -11,8 +11,8 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.special import logit
 
-from edgecombo_export.dense import Network
 from edgecombo_export.graph import Value
+from edgecombo_export.layers import Network
 from edgecombo_export.speech.state import state_input, state_output
 from edgecombo_runtime.arrays import Array
 

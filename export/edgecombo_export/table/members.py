@@ -20,9 +20,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC, LinearSVC, NuSVC
 from sklearn.tree import DecisionTreeClassifier
 
-from edgecombo_export.dense import Layer, Network, mlp_layers
 from edgecombo_export.fusion import fuse_many_logits, tempered
 from edgecombo_export.graph import Value
+from edgecombo_export.layers import Layer, Network, mlp_layers
 from edgecombo_export.table import trees
 from edgecombo_export.table.answer import Answer
 from edgecombo_export.table.features import Features, Source, dense

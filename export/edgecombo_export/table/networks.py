@@ -8,16 +8,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgecombo_export.dense import (
-    Layer,
-    Network,
-    Quantised,
-    add_network,
-    add_networks,
-    add_stacked_int8,
-)
+from edgecombo_export.dense import add_network, add_networks
 from edgecombo_export.fusion import fuse_many_logits
 from edgecombo_export.graph import Value
+from edgecombo_export.int8 import Quantised, add_stacked_int8
+from edgecombo_export.layers import Layer, Network
 from edgecombo_export.table.features import Source
 from edgecombo_export.table.stacking import (
     add_alone,

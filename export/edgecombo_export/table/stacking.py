@@ -8,8 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgecombo_export.dense import ACTIVATIONS, Layer, Network, padded, stored_as_int8
 from edgecombo_export.graph import Value
+from edgecombo_export.int8 import stored_as_int8
+from edgecombo_export.layers import ACTIVATIONS, Layer, Network, padded
 from edgecombo_export.table.features import Build, Source
 from edgecombo_runtime.arrays import Array
 

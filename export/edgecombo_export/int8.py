@@ -1,0 +1,177 @@
+"""Static int8: the ranges of activations, the rounding of weights, and integer products."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from edgecombo_export.graph import Graph, Value
+from edgecombo_export.layers import Layer, Network, block_diagonal, padded
+from edgecombo_runtime.arrays import Array
+
+# Two products of a uint8 and a 7-bit weight fit an int16, so x86 without VNNI cannot saturate.
+WEIGHT_LIMIT = 63
+# Room above the largest value seen in calibration, before an activation is clipped.
+HEADROOM = 1.1
+# More again for logits, since two that were clipped would tie.
+LOGIT_HEADROOM = 1.6
+# A class whose logit is this far below the best has under 1e-5 of its probability.
+NEGLIGIBLE_LOGIT = 11.5
+# Making up for rounding errors takes time cubic in a layer's inputs.
+MAX_COMPENSATED_INPUTS = 2500
+
+
+@dataclass(frozen=True)
+class Quantiser:
+    """A fixed map between floats and uint8. Values beyond its range are clipped."""
+
+    scale: float
+    zero: int = 0
+
+    @classmethod
+    def covering(cls, values: Array) -> "Quantiser":
+        low = min(float(values.min()), 0.0) * HEADROOM
+        high = max(float(values.max()), 1e-6) * HEADROOM
+        scale = (high - low) / 255
+        return cls(scale, round(-low / scale))
+
+    def quantise(self, x: Value) -> Value:
+        return x.op("QuantizeLinear", np.float32(self.scale), np.uint8(self.zero))
+
+    def dequantise(self, x: Value) -> Value:
+        return x.op("DequantizeLinear", np.float32(self.scale), np.uint8(self.zero))
+
+
+@dataclass(frozen=True)
+class Quantised:
+    """uint8 rows in a graph, with float examples of them to calibrate later layers on.
+
+    With `one_scale`, a layer's weights share a scale, where otherwise each unit has its own. That
+    is quicker to start, and loses nothing if training has made the units alike in size.
+    """
+
+    value: Value
+    quantiser: Quantiser
+    sample: Array
+    one_scale: bool = False
+
+    @classmethod
+    def of(cls, x: Value, sample: Array) -> "Quantised":
+        quantiser = Quantiser.covering(sample)
+        return cls(quantiser.quantise(x), quantiser, sample)
+
+    def then(self, x: Value, sample: Array) -> "Quantised":
+        """Rows that were computed from these."""
+        return replace(Quantised.of(x, sample), one_scale=self.one_scale)
+
+
+def stored_as_int8(graph: Graph, weights: Array, axis: int) -> Value:
+    """Float weights at a byte each, with a scale for each line along `axis`. Unpacked at load."""
+    scales = np.maximum(np.abs(weights).max(axis=axis, keepdims=True), 1e-12) / 127
+    return graph.constant(np.rint(weights / scales), np.int8).cast(np.float32).op("Mul", scales)
+
+
+def add_int8_product(x: Quantised, blocks: Sequence[Layer]) -> Value:
+    """Written in the quantise-dequantise form, which runtimes fuse into one integer product."""
+    graph, step = x.value.graph, np.float32(x.quantiser.scale)
+    samples = np.split(x.sample, np.cumsum([len(block.weights) for block in blocks])[:-1], axis=1)
+    unit_scales = [_unit_scales(block, step) for block in blocks]
+    scales = np.hstack(unit_scales)
+    if x.one_scale:
+        scales = scales.max()
+        unit_scales = [scales] * len(blocks)
+    parts = [_as_integers(*each, step) for each in zip(blocks, samples, unit_scales, strict=True)]
+    weights, biases = zip(*parts, strict=True)
+    stored, zeros = graph.constant(scales), np.zeros(scales.shape, np.int8)
+    return x.quantiser.dequantise(x.value).op(
+        "Gemm",
+        block_diagonal(graph, weights).op("DequantizeLinear", stored, zeros, axis=1),
+        graph.op("DequantizeLinear", np.hstack(biases), stored * step, axis=0),
+    )
+
+
+def add_stacked_int8(x: Quantised, networks: Sequence[Network]) -> Value:
+    """The logits of ReLU classifiers of equal depth, side by side: (1, rows, networks * classes).
+
+    Each reads an equal share of the columns. A convolution with a kernel of one is a matrix
+    product for each group of channels, so a layer of all the networks is one node, with its bias,
+    its ReLU and the rounding of its output. Narrower layers are padded with zeros.
+    """
+    quantiser = x.quantiser
+    value = x.value.reshape(1, -1, x.sample.shape[1]).op("Transpose", perm=[0, 2, 1])
+    shares = zip(np.hsplit(x.sample, len(networks)), networks, strict=True)
+    samples = [share[:, : len(network[0].weights)] for share, network in shares]
+    stack = list(zip(*([*hidden, _centred(last)] for *hidden, last in networks), strict=True))
+    for layers in stack:
+        product = _int8_convolution(value, quantiser, layers, samples)
+        samples = [layer(sample) for layer, sample in zip(layers, samples, strict=True)]
+        low, high = min(map(np.min, samples)), max(map(np.max, samples))
+        if layers is stack[-1]:
+            least_best = min(logits.max(axis=1).min() for logits in samples)
+            low, high = max(low, least_best - NEGLIGIBLE_LOGIT), high * LOGIT_HEADROOM
+        # In a hidden layer the bytes start at zero, which is its ReLU.
+        quantiser = Quantiser.covering(np.array([low, high]))
+        value = quantiser.quantise(product)
+    return quantiser.dequantise(value.op("Transpose", perm=[0, 2, 1]))
+
+
+def _centred(last: Layer) -> Layer:
+    """The same probabilities from logits that sum to zero, and so need the least range."""
+    return Layer(last.weights - last.weights.mean(axis=1)[:, None], last.bias - last.bias.mean())
+
+
+def _int8_convolution(
+    x: Value, quantiser: Quantiser, layers: Sequence[Layer], samples: Sequence[Array]
+) -> Value:
+    """Each layer reads its own group of the channels of (1, channels, rows)."""
+    graph, step = x.graph, np.float32(quantiser.scale)
+    layer_scales = [_unit_scales(layer, step) for layer in layers]
+    parts = [_as_integers(*each, step) for each in zip(layers, samples, layer_scales, strict=True)]
+    weights, biases = zip(*parts, strict=True)
+    kernels = np.concatenate(padded([each.T[..., None] for each in weights]))
+    scales = graph.constant(padded(layer_scales, 1).ravel())
+    return quantiser.dequantise(x).op(
+        "Conv",
+        graph.op("DequantizeLinear", kernels, scales, np.zeros(len(kernels), np.int8), axis=0),
+        graph.op("DequantizeLinear", padded(biases).ravel(), scales * step, axis=0),
+        kernel_shape=[1],
+        group=len(layers),
+    )
+
+
+def _unit_scales(layer: Layer, step: np.float32) -> Array:
+    # The floor keeps a dead unit's bias within int32.
+    floor = np.maximum(np.abs(layer.bias) / step / 2**23, 1e-12)
+    return np.asarray(
+        np.maximum(np.abs(layer.weights).max(axis=0) / WEIGHT_LIMIT, floor), "float32"
+    )
+
+
+def _as_integers(
+    layer: Layer, sample: Array, scales: Array, step: np.float32
+) -> tuple[Array, Array]:
+    """int8 weights and an int32 bias."""
+    weights = _rounded(layer.weights / scales, sample)
+    # Rounding the weights shifts each unit's mean; the bias takes that back.
+    bias = layer.bias + sample.mean(axis=0) @ (layer.weights - weights * scales)
+    return weights, np.rint(bias / (scales * step)).astype(np.int32)
+
+
+def _rounded(weights: Array, sample: Array) -> Array:
+    """Round one input's weights at a time, and let correlated inputs make up for the error.
+
+    This is the method of GPTQ (Frantar et al., 2022). The damping keeps the result close to plain
+    rounding in directions that the sample does not show.
+    """
+    inputs = len(weights)
+    if not inputs <= min(len(sample), MAX_COMPENSATED_INPUTS):
+        return np.rint(weights).astype(np.int8)
+    covariance = np.atleast_2d(np.cov(sample, rowvar=False))
+    covariance += (0.02 * np.trace(covariance) / inputs + 1e-12) * np.eye(inputs)
+    factor = np.linalg.cholesky(np.linalg.inv(covariance))
+    rounded, errors = np.empty(weights.shape, np.int8), np.empty(weights.shape)
+    for index in range(inputs):
+        wanted = weights[index] - factor[index, :index] @ errors[:index]
+        rounded[index] = np.rint(wanted).clip(-WEIGHT_LIMIT, WEIGHT_LIMIT)
+        errors[index] = (wanted - rounded[index]) / factor[index, index]
+    return rounded
