@@ -25,12 +25,17 @@ NATS_A_DB = np.log(10) / 10
 OCTAVES = np.log2(CHANNEL_HZ / 1000)
 # Smooth curves over the channels, from which random colours and formant shifts are mixed.
 RIPPLES = np.cos(np.arange(1, 7)[:, None] * np.linspace(0, np.pi, CHANNELS))
-NOISE_SECONDS = 14
+BANK_SECONDS = 14
 # A sound must last this many hops for a speaker to be able to hold it.
 HOLDABLE_HOPS = 10
 AUDIBLE_DB = 6
 # A held hiss is the hardest sound to tell from steady noise, so it is held more often.
 HISS_ODDS = 5
+# Long enough for the slowest memory to settle.
+HOLD_SECONDS, NOISE_SECONDS = (0.8, 4.5), (0.5, 8.0)
+# Only one held frame in so many has a label. They are all alike, and would outweigh real speech.
+HOLD_LABEL_STEP = 3
+ALONE_SHARE = 0.5
 
 
 class Example(NamedTuple):
@@ -54,7 +59,7 @@ class Augmentation:
     ripple_spread_db: float = 0.6
     noise_share: float = 0.4
     snr_db: tuple[float, float] = (12.0, 34.0)
-    holds_a_minute: float = 3.5
+    holds_a_minute: float = 4.0
     cut_share: float = 0.06
     noises_a_minute: float = 2.5
 
@@ -63,6 +68,8 @@ class Augmentation:
         held = slice(0)
         if random.random() < self.holds_a_minute * len(frames) / (60 * HOPS_A_SECOND):
             frames, held = _with_sound_held(frames, utterance, random)
+            if held.stop and random.random() < ALONE_SHARE:
+                frames, held = _alone(frames, held, utterance, random)
         # Row i + 1 is the window centred on frame i.
         after = np.arange(1, LOOK_AHEAD_HOPS) + frames[-1] + 1
         fine = utterance.fine[np.concatenate([frames[:1], frames + 1, after])]
@@ -79,12 +86,14 @@ class Augmentation:
         power *= self._colour(random.uniform(*self.gain_db), random)
         power += 1
         fine = np.log(power, out=power)
-        return Example(fine, utterance.truth[frames], utterance.sounding[frames], scale)
+        truth = utterance.truth[frames]
+        truth[held][np.arange(len(truth[held])) % HOLD_LABEL_STEP > 0] = UNLABELLED
+        return Example(fine, truth, utterance.sounding[frames], scale)
 
     def background(self, label: int, random: np.random.Generator) -> Example:
         """Steady noise of any loudness, which may start or stop in digital silence."""
-        frames = steady_hops(random)
-        power = _noise(frames + LOOK_AHEAD_HOPS, np.exp(random.uniform(0, 25)), random)
+        frames = _hops(NOISE_SECONDS, random)
+        power = _noise(frames + LOOK_AHEAD_HOPS, np.exp(random.uniform(3, 25)), random)
         power *= self._colour(0, random)
         start, end = np.sort(random.integers(-frames, 2 * frames, 2).clip(0))
         power[start:end] *= random.choice([0, 1, 1])
@@ -105,9 +114,9 @@ class Augmentation:
         return np.asarray(np.exp((gain_db + tilt + ripple) * NATS_A_DB, dtype=np.float32))
 
 
-def steady_hops(random: np.random.Generator) -> int:
-    """How long a held sound or a noise lasts: from 0.25 to 3.3 seconds."""
-    return int(np.exp(random.uniform(3.2, 5.8)))
+def _hops(seconds: tuple[float, float], random: np.random.Generator) -> int:
+    """A length between these two, more often short than long."""
+    return int(HOPS_A_SECOND * np.exp(random.uniform(*np.log(seconds))))
 
 
 def _with_sound_held(
@@ -127,9 +136,20 @@ def _with_sound_held(
     odds = holdable * np.where(_is_hiss(utterance.packed[frames[middles] + 1]), HISS_ODDS, 1)
     chosen = random.choice(len(odds), p=odds / odds.sum())
     middle, reach = middles[chosen], lengths[chosen] // 5
-    steps = np.cumsum(random.uniform(0, 1.5, steady_hops(random)))
+    steps = np.cumsum(random.uniform(0, 1.5, _hops(HOLD_SECONDS, random)))
     held = frames[middle + np.rint(reach * np.sin(steps / reach)).astype(int)]
     return np.insert(frames, middle, held), slice(middle, middle + len(held))
+
+
+def _alone(
+    frames: Array, held: slice, utterance: Utterance, random: np.random.Generator
+) -> tuple[Array, slice]:
+    """The held sound between two pauses, as in a speech exercise."""
+    sounding = np.flatnonzero(utterance.sounding)
+    before, after = frames[frames < sounding[0] - 3], frames[frames > sounding[-1] + 3]
+    before, after = before[: random.integers(70)], after[-random.integers(1, 30) :]
+    sound = frames[held]
+    return np.concatenate([before, sound, after]), slice(len(before), len(before) + len(sound))
 
 
 def _steady(fine: Array, random: np.random.Generator) -> None:
@@ -138,7 +158,7 @@ def _steady(fine: Array, random: np.random.Generator) -> None:
     flicker = np.log(white[random.integers(len(white) - len(fine)) :][: len(fine)])
     flicker -= flicker.mean(axis=0)
     is_hiss = bool(_is_hiss(mean))
-    fine += min(random.uniform(0, 1 + is_hiss), 1) * (mean - fine)
+    fine += min(random.uniform(0, 2 + is_hiss), 1) * (mean - fine)
     fine += random.uniform(*((0.7, 1.1) if is_hiss else (0, 0.5))) * flicker
     np.maximum(fine, 0, out=fine)
 
@@ -152,7 +172,7 @@ def _noise(frames: int, power: float, random: np.random.Generator) -> Array:
     """White to brown noise, perhaps muffled or with mains hum, of this power over all channels."""
     white, *hums = _noise_banks()
     rows = (random.integers(len(white)) + np.arange(frames)) % len(white)
-    slope_db = -np.clip(random.uniform(-1, 7), 0, 6) * OCTAVES
+    slope_db = -np.clip(random.uniform(-2, 7), 0, 6) * OCTAVES
     muffling_db = -np.maximum(OCTAVES - random.uniform(0, 6), 0) * 12
     noise = white[rows] * np.exp((slope_db + muffling_db) * NATS_A_DB, dtype=np.float32)
     if random.random() < 0.3:
@@ -164,7 +184,7 @@ def _noise(frames: int, power: float, random: np.random.Generator) -> Array:
 @cache
 def _noise_banks() -> list[Array]:
     """The channels' power for white noise, and for hum at 50 and 60 Hz with a few harmonics."""
-    time = np.arange(NOISE_SECONDS * SAMPLE_RATE) / SAMPLE_RATE
+    time = np.arange(BANK_SECONDS * SAMPLE_RATE) / SAMPLE_RATE
     signals = [np.random.default_rng(0).normal(0, 0.1, len(time))]
     for hz, harmonics in ((50, 3), (50, 7), (60, 3), (60, 7)):
         partials = [np.sin(2 * np.pi * hz * n * time) / n / 10 for n in range(1, harmonics + 1)]
