@@ -7,10 +7,13 @@ Each kind (`speech`, `table`, `sequence`) has a `commands` module with these fun
     compare(data: Path, test: Path, options: Options) -> Outcome
 """
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from edgecombo.budget.limits import Budget
+from edgecombo_runtime.errors import InputError
 
 PRECISIONS = ("auto", "int8", "float32")
 VTLN_MODES = ("realtime", "concat", "off")
@@ -43,3 +46,12 @@ class Options:
     # Whether a size or a device was named. If not, a model stops short of the limit, for speed.
     fill_budget: bool = False
     carry_warp: bool = False
+
+
+def check_group_weights(group_weights: Mapping[Any, float] | None, groups: Iterable[Any]) -> None:
+    """Refuse a mistyped group. Call it on all the data: held-out rows may lack a real group."""
+    known = sorted(map(str, set(groups))) if group_weights else []
+    for name in group_weights or {}:
+        if str(name) not in known:
+            found = f"the groups are {', '.join(known[:20])}" if known else "no groups are given"
+            raise InputError(f"there is a weight for the group {name!r}, but {found}")

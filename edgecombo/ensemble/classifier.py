@@ -18,10 +18,10 @@ from edgecombo.ensemble.fusion import (
     COMMITTEES,
     Fusion,
     check_combiner,
-    check_group_weights,
     fit_fusion,
 )
 from edgecombo.ensemble.split import hold_out
+from edgecombo.options import check_group_weights
 from edgecombo_export.table.structure import as_float64, probabilities_of
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError

@@ -95,15 +95,6 @@ def check_combiner(name: str, known: Iterable[str] = (*COMBINERS, *COMMITTEES)) 
         raise InputError(f"no combiner is called {name!r}: use one of {', '.join(names)}")
 
 
-def check_group_weights(group_weights: Mapping[Any, float] | None, groups: Iterable[Any]) -> None:
-    """Refuse a mistyped group. Call it on all the data: held-out rows may lack a real group."""
-    known = sorted(map(str, set(groups))) if group_weights else []
-    for name in group_weights or {}:
-        if str(name) not in known:
-            found = f"the groups are {', '.join(known[:20])}" if known else "no groups are given"
-            raise InputError(f"there is a weight for the group {name!r}, but {found}")
-
-
 def fit_fusion(
     probabilities: Array | Sequence[Array],
     truth: Array,

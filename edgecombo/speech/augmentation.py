@@ -3,6 +3,7 @@
 Everything is done on the fine bank, so a fresh copy costs far less than learning from it does.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -27,10 +28,10 @@ OCTAVES = np.log2(CHANNEL_HZ / 1000)
 RIPPLES = np.cos(np.arange(1, 7)[:, None] * np.linspace(0, np.pi, CHANNELS))
 BANK_SECONDS = 14
 # A sound must last this many hops for a speaker to be able to hold it.
-HOLDABLE_HOPS = 10
+HOLDABLE_HOPS = 8
 AUDIBLE_DB = 6
 # A held hiss is the hardest sound to tell from steady noise, so it is held more often.
-HISS_ODDS = 5
+HISS_ODDS = 3
 # Long enough for the slowest memory to settle.
 HOLD_SECONDS, NOISE_SECONDS = (0.8, 4.5), (0.5, 8.0)
 # Only one held frame in so many has a label. They are all alike, and would outweigh real speech.
@@ -63,11 +64,14 @@ class Augmentation:
     cut_share: float = 0.06
     noises_a_minute: float = 2.5
 
-    def __call__(self, utterance: Utterance, random: np.random.Generator) -> Example:
+    def __call__(
+        self, utterance: Utterance, priors: Sequence[float], random: np.random.Generator
+    ) -> Example:
+        """`priors` are the labels' shares of the corpus."""
         frames = self._timeline(utterance, random)
         held = slice(0)
         if random.random() < self.holds_a_minute * len(frames) / (60 * HOPS_A_SECOND):
-            frames, held = _with_sound_held(frames, utterance, random)
+            frames, held = _with_sound_held(frames, utterance, priors, random)
             if held.stop and random.random() < ALONE_SHARE:
                 frames, held = _alone(frames, held, utterance, random)
         # Row i + 1 is the window centred on frame i.
@@ -120,7 +124,7 @@ def _hops(seconds: tuple[float, float], random: np.random.Generator) -> int:
 
 
 def _with_sound_held(
-    frames: Array, utterance: Utterance, random: np.random.Generator
+    frames: Array, utterance: Utterance, priors: Sequence[float], random: np.random.Generator
 ) -> tuple[Array, slice]:
     """Wander about the middle of one long sound. Gives the frames, and which of them are held."""
     truth = utterance.truth[frames]
@@ -134,6 +138,8 @@ def _with_sound_held(
     if not holdable.any():
         return frames, slice(0)
     odds = holdable * np.where(_is_hiss(utterance.packed[frames[middles] + 1]), HISS_ODDS, 1)
+    # A rare sound is as likely as a common one to be held in an exercise.
+    odds = odds / np.take(priors, truth[middles], mode="clip")
     chosen = random.choice(len(odds), p=odds / odds.sum())
     middle, reach = middles[chosen], lengths[chosen] // 5
     steps = np.cumsum(random.uniform(0, 1.5, _hops(HOLD_SECONDS, random)))

@@ -10,7 +10,7 @@ from edgecombo.data.corpus import Corpus
 from edgecombo.ensemble.fusion import COMBINERS, COMMITTEES, Fusion
 from edgecombo.options import Options
 from edgecombo.report.errorrate import ErrorRate
-from edgecombo.report.outcome import Outcome, Table
+from edgecombo.report.outcome import Outcome, Table, counted
 from edgecombo.speech.learning import Learner, Panel
 from edgecombo.speech.members import Member
 from edgecombo.speech.offline_warps import OfflineWarps
@@ -41,7 +41,8 @@ def compare_speech(corpus: Corpus, test: Corpus, options: Options) -> Outcome:
     judge = Judge(split.held, learner.material)
     combiners = [options.combiner] if options.combiner else [*COMBINERS, *COMMITTEES]
     outcome = Outcome(
-        f"Trained on {len(corpus.recordings):,} recordings, tested on {len(test.recordings):,}",
+        f"Trained on {counted(len(corpus.recordings), 'recording')}, "
+        f"tested on {len(test.recordings):,}",
         notes=corpus.notes + test.notes,
     )
     for mode, title in MODES.items():

@@ -62,10 +62,11 @@ class Material:
 
     def examples(self, random: np.random.Generator) -> Iterator[tuple[Example, float]]:
         """Endless augmented utterances, each with its ideal warp, and some steady noise."""
+        priors = self.priors
         while True:
             for index in random.permutation(len(self.utterances)):
                 utterance = self.utterances[index]
-                example = self.augmentation(utterance, random)
+                example = self.augmentation(utterance, priors, random)
                 yield example, self.warp_of(utterance) / example.scale
                 minutes = len(utterance.truth) / (60 * HOPS_A_SECOND)
                 for _ in range(random.poisson(self.augmentation.noises_a_minute * minutes)):

@@ -41,13 +41,19 @@ def split_utterances(utterances: Sequence[Utterance], seed: int) -> Split:
     is_held[labelled] = hold_out(
         truth[labelled],
         by_frame(units),
-        groups=by_frame([u.recording.group or "" for u in utterances]),
+        groups=by_frame([_stratum(utterance, by_speaker) for utterance in utterances]),
         share=min(SHARE, MAX_FRAMES / labelled.sum()),
         seed=seed,
     )
     masks = np.split(is_held, np.cumsum(lengths)[:-1])
     training, held = _kept(utterances, [~mask for mask in masks]), _kept(utterances, masks)
     return Split(training, held, _description(training, held))
+
+
+def _stratum(utterance: Utterance, by_speaker: bool) -> str:
+    """Speakers are drawn evenly from each group, and clips of one sound from each label."""
+    sounds = np.unique(utterance.truth[utterance.sounding])
+    return (utterance.recording.group or "") if by_speaker or len(sounds) != 1 else f"/{sounds[0]}"
 
 
 def _kept(utterances: Sequence[Utterance], masks: list[Array]) -> list[Utterance]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from edgecombo.budget.fitting import widest
 from edgecombo.data.corpus import Corpus
-from edgecombo.ensemble.fusion import COMBINERS, Fusion
+from edgecombo.ensemble.fusion import COMBINERS, COMMITTEES, Fusion
 from edgecombo.options import Options
 from edgecombo.speech.tracking import gate_width
 from edgecombo.speech.utterances import HOPS_A_SECOND, Inventory
@@ -47,6 +47,7 @@ LEAN_WIDTH = 128
 DEEP_LAYOUTS = ((3, 3, 128), (2, 2, 96), (1, 2, 48))
 LEAST_FRAMES_FOR_DEPTH = 100_000
 LEAST_LABELLED_SECONDS = 0.5
+COMMITTEE_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -97,8 +98,11 @@ def choose_plan(inventory: Inventory, corpus: Corpus, options: Options) -> Plan:
     widths = [
         width for width in WIDTHS if width <= (min(useful, LEAN_WIDTH) if is_lean else useful)
     ]
+    named = options.members or ()
+    if options.combiner in COMMITTEES and len(named) == 1:
+        named *= COMMITTEE_ROUNDS
     for count, stages, least in DEEP_LAYOUTS + LAYOUTS if is_deep else LAYOUTS:
-        plan = Plan(options.members or ("mlp",) * count, 0, stages, options.precision != "float32")
+        plan = Plan(named or ("mlp",) * count, 0, stages, options.precision != "float32")
 
         def sketch_at(width: int, plan: Plan = plan) -> Draft:
             return sketch(replace(plan, width=width), inventory, options)

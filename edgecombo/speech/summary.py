@@ -8,7 +8,7 @@ import numpy as np
 from edgecombo.budget.fitting import require_fit
 from edgecombo.budget.tradeoff import add_tradeoff
 from edgecombo.ensemble.fusion import COMMITTEES
-from edgecombo.report.outcome import Outcome, Table
+from edgecombo.report.outcome import Outcome, Table, counted
 from edgecombo.speech.selection import Choice
 from edgecombo.speech.trained import TrainedSpeech
 from edgecombo_export.speech.system import compare_with_examples
@@ -43,7 +43,7 @@ def summarise(trained: TrainedSpeech, choice: Choice, held_out: str, notes: list
     add_tradeoff(outcome, candidates, chosen, options.budget)
     passed_over = (c for c in candidates if c.cost.size_bytes < cost.size_bytes)
     if any(candidate.accuracy > chosen.accuracy for candidate in passed_over):
-        outcome.notes.append("A member is dropped only if its weight and log loss say so too.")
+        outcome.notes.append("A smaller model scored higher, but that alone may be chance.")
     outcome.figures |= {
         "labels": trained.labels,
         "look_ahead_ms": model.look_ahead_ms,
@@ -82,8 +82,13 @@ def _add_members(outcome: Outcome, trained: TrainedSpeech, choice: Choice, held_
     outcome.tables.append(Table(f"Scores on {held_out}{use}", ["member", "frames", "weight"], rows))
     ratio = fusion.consistency_ratio
     if combiner == "ahp":
-        shown = "none below three members" if ratio is None else f"{ratio:.4f} (sound below 0.1)"
-        outcome.notes.append(f"AHP consistency ratio: {shown}.")
+        shown = "0, as no judgements conflict" if ratio is None else f"{ratio:.4f}"
+        outcome.notes.append(f"AHP consistency ratio: {shown} (under 0.1 is consistent).")
+    if absent := list(np.array(trained.labels)[~choice.confusion.counts.any(axis=1)]):
+        outcome.notes.append(
+            f"The scores leave out {counted(len(absent), 'label')} with no held-out example: "
+            f"{', '.join(absent[:10])}."
+        )
     outcome.figures |= {
         "members": [
             {"name": name, "held_out_accuracy": accuracy, "weight": weights.get(name, 0.0)}

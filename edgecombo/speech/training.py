@@ -10,8 +10,8 @@ from threadpoolctl import threadpool_limits
 from edgecombo.budget.devices import find_device
 from edgecombo.budget.limits import Budget
 from edgecombo.data.corpus import Corpus, read_corpus
-from edgecombo.ensemble.fusion import COMMITTEES, check_combiner, check_group_weights
-from edgecombo.options import PRECISIONS, VTLN_MODES, WARP_SHAPES, Options
+from edgecombo.ensemble.fusion import COMMITTEES, check_combiner
+from edgecombo.options import PRECISIONS, VTLN_MODES, WARP_SHAPES, Options, check_group_weights
 from edgecombo.speech.feeding import Material
 from edgecombo.speech.holdout import Split, split_utterances
 from edgecombo.speech.learning import Learner

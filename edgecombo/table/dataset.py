@@ -9,8 +9,7 @@ from unicodedata import normalize
 import numpy as np
 
 from edgecombo.data.tables import TextTable, read_table
-from edgecombo.ensemble.fusion import check_group_weights
-from edgecombo.options import Options
+from edgecombo.options import Options, check_group_weights
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.table import MAX_FEATURE

@@ -75,8 +75,9 @@ def _add_held_out(outcome: Outcome, trial: Trial, chosen: Entry) -> None:
     outcome.confusion = confusion_of(held_out.labels, chosen.said)
     rate, interval = error.cells()
     outcome.notes.append(
-        f"Held-out error {rate} ({interval}), on {len(held_out):,} rows that the members had not "
-        "trained on, but that chose their settings and weights. They then trained on all rows."
+        f"Held-out error {rate} ({interval}), on {counted(len(held_out), 'row')} that the members "
+        "had not trained on, but that chose their settings and weights. "
+        "They then trained on all rows."
     )
     held, trained = held_out.units, trial.training.units
     if held is not None and trained is not None and np.isin(held, trained).any():

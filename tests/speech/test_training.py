@@ -9,9 +9,11 @@ from edgecombo import export, train_speech
 from edgecombo.budget.limits import Budget
 from edgecombo.data.corpus import read_corpus
 from edgecombo.data.synthetic import write_demo_corpus
+from edgecombo.options import Options
 from edgecombo.speech import members, training
 from edgecombo.speech.evaluation import evaluate_corpus
 from edgecombo.speech.holdout import split_utterances
+from edgecombo.speech.plan import choose_plan, sketch
 from edgecombo.speech.utterances import Inventory, read_utterances
 from edgecombo_runtime import load
 from edgecombo_runtime.errors import BudgetError, ExportError, InputError, MissingExtraError
@@ -137,6 +139,30 @@ def test_held_out_speakers_are_not_trained_on(demo_corpus):
     split = split_utterances(read_utterances(recordings, Inventory.of(recordings)), seed=0)
     assert split.held
     assert not {u.speaker for u in split.held} & {u.speaker for u in split.training}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_held_out_clips_cover_every_label(clip_folders, seed):
+    recordings = read_corpus(clip_folders).recordings
+    few = [r for n in ("aa", "iy", "uw") for r in [r for r in recordings if n in r.name][:7]]
+    split = split_utterances(read_utterances(few, Inventory.of(few)), seed)
+    assert {u.recording.segments[0].label for u in split.held} == {"aa", "iy", "uw"}
+
+
+def test_a_committee_of_one_named_member_repeats_it(clip_folders):
+    trained = train_speech(clip_folders, members=["mlp"], combiner="bagging", **QUICK)
+    assert len(trained.members) == 3
+
+
+def test_a_model_grows_past_the_lean_size_only_if_a_budget_is_named(demo_corpus):
+    corpus = read_corpus(demo_corpus)
+    large = replace(corpus, recordings=corpus.recordings * 40)
+    inventory = Inventory.of(corpus.recordings)
+    sizes = []
+    for options in (Options(), Options(fill_budget=True)):
+        plan = choose_plan(inventory, large, options)
+        sizes.append(len(sketch(plan, inventory, options).to_bytes()))
+    assert sizes[0] < 170_000 < 360_000 < sizes[1] <= 400_000
 
 
 @pytest.mark.parametrize("limit", [20_000, 60_000])
