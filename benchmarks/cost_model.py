@@ -138,7 +138,9 @@ def fit():
 def check():
     kinds, files = zip(*models(CHECK_SEED), strict=True)
     costs = list(map(cost_of, kinds, files))
-    time = [cost.time_us() for cost in costs] / times_us(files) - 1
+    slowdowns = times_us(files) / [cost.time_us() for cost in costs]
+    print(f"Here a call takes {np.median(slowdowns):.2f} times the estimate, divided out below.")
+    time = np.median(slowdowns) / slowdowns - 1
     peaks = np.array(list(map(peak_bytes, files)))
     memory = [cost.memory_bytes(Hardware()) for cost in costs] / peaks - 1
     print("Estimate over measurement, less one: lowest and highest")
