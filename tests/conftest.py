@@ -29,7 +29,7 @@ def demo_corpus(tmp_path_factory):
 def trained_speech(demo_corpus):
     from edgecombo import train_speech
 
-    return train_speech(demo_corpus, speakers=demo_corpus / "speakers.csv", effort=0.2)
+    return train_speech(demo_corpus, speakers=demo_corpus / "speakers.csv", effort=0.5)
 
 
 @pytest.fixture(scope="session")

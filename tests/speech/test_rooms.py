@@ -22,7 +22,7 @@ def voices(demo_corpus):
     }
 
 
-def noise(slope, level, seconds=5):
+def noise(slope, level, seconds=12):
     """Power falls as frequency to the `slope`: 0 is white, 1 pink and 2 brown."""
     spectrum = np.fft.rfft(np.random.default_rng(slope).normal(size=seconds * 16000))
     samples = np.fft.irfft(spectrum / np.maximum(np.arange(len(spectrum)), 100) ** (slope / 2))
@@ -70,6 +70,7 @@ def test_a_held_vowel_is_heard_to_its_end(model):
     frames = model.analyse(samples)
     assert {model.labels[best] for best in frames.probabilities[70:345].argmax(axis=1)} == {"iy"}
     assert frames.activity[70:345].min() > 0.5
+    assert load("en-phones").analyse(samples).activity[70:345].min() > 0.5
 
 
 def test_a_held_hiss_is_heard_to_its_end():
