@@ -1,6 +1,7 @@
 """A model that classifies rows of numbers."""
 
 from collections.abc import Callable, Mapping
+from math import hypot, sqrt
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,12 @@ from edgecombo_runtime.engines import Engine
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.model import Model
 
-# Rows whose squares sum to less than this overflow nothing, so their answers need no check.
+# Rows shorter than this, as one vector, overflow nothing, so their answers need no check.
 # Engines give plausible answers for NaN, which fails this test too. `vdot`, unlike `dot`, does
 # not warn if the sum itself overflows.
-SAFE_SQUARES = 1e14
+SAFE_LENGTH = 1e7
+# Up to this many features, Python has measured a row before numpy has started.
+NARROW = 32
 MAX_FEATURE = 1e30
 
 BoundCall = tuple[Array, Callable[[], None], list[Array]]
@@ -56,7 +59,10 @@ class TableModel(Model):
 
     def _answer(self, X: Any, output: int) -> Array:
         rows = X if type(X) is np.ndarray and X.dtype.char in "fd" else self._as_array(X)
-        if not (rows.shape == self._one_row and np.vdot(rows, rows) < SAFE_SQUARES):
+        if rows.shape != self._one_row:
+            return self._in_blocks(rows, output)
+        length = hypot(*rows.tolist()[0]) if self.width <= NARROW else sqrt(np.vdot(rows, rows))
+        if not length < SAFE_LENGTH:
             return self._in_blocks(rows, output)
         try:
             bound = self._idle.pop()
@@ -82,7 +88,7 @@ class TableModel(Model):
         for start in range(0, len(rows), self._block_rows):
             span = slice(start, start + self._block_rows)
             block = np.ascontiguousarray(rows[span])
-            safe = np.vdot(block, block) < SAFE_SQUARES
+            safe = np.vdot(block, block) < SAFE_LENGTH**2
             if not safe:
                 self._require(np.abs(block) < MAX_FEATURE, rows, start)
             feeds = {"features": block.astype(self._dtype, copy=False)}
