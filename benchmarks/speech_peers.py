@@ -12,8 +12,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 HOP, WINDOW, LOOK_AHEAD = 160, 400, 5
-# A whole file goes through in batches that stay in the cache, as long as our own.
-BATCH_FRAMES = 256
+# A whole file goes through in batches. This was the fastest length of those from 64 to 1,024.
+BATCH_FRAMES = 512
 BLOCK_HOPS = 64
 
 

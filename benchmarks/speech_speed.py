@@ -143,16 +143,16 @@ def pytorch_push(weights):
     return push
 
 
-def recurrent(hops):
-    """The shape that `--members lstm` gives `speechocean`. Weights change no time."""
+def recurrent(hops, members):
+    """The shape that these members get on `speechocean`. Weights change no time."""
     corpus = read_corpus(data_folder() / "speechocean" / "train")
-    inventory, options = Inventory.of(corpus.recordings), Options(members=("lstm",))
+    inventory, options = Inventory.of(corpus.recordings), Options(members=members)
     plan = choose_plan(inventory, corpus, options)
     drafts = {p: sketch(replace(plan, int8=p == "int8"), inventory, options) for p in PRECISIONS}
     jobs = {name: pushing(draft.load().stream().push, hops) for name, draft in drafts.items()}
     weights = len(drafts["float32"].to_bytes()) // 4
     jobs["kaldi-native-fbank + LSTM"] = pushing(pytorch_push(weights), hops)
-    title = f"With a recurrent member, {weights:,} weights"
+    title = f"--members {' '.join(members)}, {weights:,} weights"
     report(title, interleave(jobs, rounds=21), len(hops), PRECISIONS)
 
 
@@ -202,7 +202,8 @@ def main():
     with warnings.catch_warnings(action="ignore"):
         trained, pcm, hops = briefly_trained()
         same_members(trained, pcm, hops)
-        recurrent(hops)
+        recurrent(hops, ("lstm",))
+        recurrent(hops, ("mlp", "lstm"))
         start_up(trained, pcm)
 
 
