@@ -4,10 +4,12 @@ python benchmarks/speech_speed.py [wide]
 """
 
 import io
+import json
 import subprocess
 import sys
 import time
 import warnings
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,7 +28,10 @@ from edgecombo_export.dense import add_network
 from edgecombo_export.graph import Graph
 from edgecombo_export.int8 import Quantised
 from edgecombo_export.layers import Layer
+from edgecombo_export.speech.state import zero_state
 from edgecombo_runtime.engines import open_engine
+from edgecombo_runtime.engines.ort import OrtEngine
+from edgecombo_runtime.speech.stream import BLOCK_HOPS
 from instructions import PRECISIONS, briefly_trained, check_agreement
 from practice_speed import phone_loop, sphinx_segments
 from speech_estimators import scikit_learn_stack, skl2onnx_stack
@@ -71,6 +76,21 @@ def floor_us(model, rows):
     return bare + products / 384**2
 
 
+def operator_shares(model, pcm):
+    """Where a whole file's time goes, by onnxruntime's own trace."""
+    hops = pcm[: BLOCK_HOPS * HOP].reshape(-1, HOP) / np.float32(32768)
+    with TemporaryDirectory() as folder:
+        engine = OrtEngine(model.engine.data, trace=Path(folder, "trace"))
+        for _ in range(100):
+            engine.run({"audio": hops, **zero_state(engine)})
+        events = json.loads(engine.end_trace().read_bytes())
+    micros = Counter()
+    for event in events:
+        if event["name"].endswith("_kernel_time"):
+            micros[event["args"]["op_name"]] += event["dur"]
+    return ", ".join(f"{name} {us / micros.total():.0%}" for name, us in micros.most_common(6))
+
+
 def same_members(trained, pcm, hops):
     models = {precision: trained.draft(precision).load() for precision in PRECISIONS}
     stacks = {
@@ -104,7 +124,8 @@ def same_members(trained, pcm, hops):
     np.testing.assert_allclose(answers["float32"], answers["numpy + skl2onnx, float32"], atol=1e-3)
     report("A whole file, a frame", interleave(jobs), len(pcm) / HOP, PRECISIONS)
     for name, model in models.items():
-        print(f"  {name}: floor {floor_us(model, 256):.1f} us")
+        floor = floor_us(model, BLOCK_HOPS)
+        print(f"  {name}: floor {floor:.1f} us; {operator_shares(model, pcm)}")
     for name, rows in answers.items():
         same = np.mean(rows.argmax(axis=1) == answers["float32"].argmax(axis=1))
         print(f"  {name} gives the float file's best label on {same:.1%} of frames")
