@@ -27,13 +27,13 @@ RATES_US = {
 }
 # The same for the peak resident bytes of a process that loads and runs the model.
 RATES_BYTES = {
-    "calls": 5.75e07,
-    "nodes": 2.97e04,
-    "file_bytes": 0.551,
-    "weight_bytes": 0.498,
-    "speech_weight_bytes": 2.73,
-    "table_bytes": 4.16,
-    "tree_nodes": 537,
+    "calls": 5.72e07,
+    "nodes": 3.6e04,
+    "file_bytes": 1.0,
+    "weight_bytes": 2.26,
+    "speech_weight_bytes": 0.545,
+    "table_bytes": 2.21,
+    "tree_nodes": 556,
 }
 # Puts the memory estimate above the measurements, which lie on both sides of the fit.
 MEMORY_MARGIN = 1.09

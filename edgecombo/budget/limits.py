@@ -13,7 +13,7 @@ class Hardware:
     `slowdown` spans a good median to a bad 99th percentile, and budgets go by its upper end.
     """
 
-    slowdown: tuple[float, float] = (0.7, 2.0)
+    slowdown: tuple[float, float] = (0.7, 4.0)
     int8_dot_product: bool = True
     extra_memory_bytes: int = 0
     measured: bool = False
