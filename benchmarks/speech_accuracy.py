@@ -34,7 +34,7 @@ ROWS = {
     "speechocean-recurrent": {"members": ("mlp", "lstm")},
     **{
         f"speechocean-{size}kB": {"budget": Budget(max_size_bytes=1000 * size), "fill_budget": True}
-        for size in (20, 50, 100, 200, 400, 1000)
+        for size in (20, 50, 100, 200, 400)
     },
 }
 
