@@ -41,7 +41,7 @@ LSTM_SHAPE = (1.6, 1.4, 0.45, 0.55, 2.0)
 WIDTHS = (*range(8, 64), *range(64, 513, 4))
 # Members, the encoder's stages, and the width below which the next row does better.
 LAYOUTS = ((3, 1, 64), (2, 1, 48), (1, 1, 16), (1, 0, 0))
-# Unless a size is asked for, a model stops here: the next points of accuracy cost much more time.
+# Unless a size is asked for, a model stops here: the next points of accuracy cost time.
 LEAN_WIDTH = 128
 # These come first where a size is asked for, if the corpus is large enough to gain from them.
 DEEP_LAYOUTS = ((3, 3, 128), (2, 2, 96), (1, 2, 48))
