@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -41,7 +42,7 @@ class Material:
     def frames(self) -> int:
         return sum(len(utterance.truth) for utterance in self.utterances)
 
-    @property
+    @cached_property
     def priors(self) -> list[float]:
         """Each label's share of the labelled frames."""
         truth = np.concatenate([utterance.truth for utterance in self.utterances])
@@ -49,7 +50,7 @@ class Material:
         counts = np.bincount(truth[truth != UNLABELLED], minlength=labels)[:labels] + 1
         return list(counts / counts.sum())
 
-    @property
+    @cached_property
     def segment_hops(self) -> int:
         """The median length of a labelled sound, which the segment decoder goes by."""
         recordings = {id(u.recording): u.recording for u in self.utterances}.values()
@@ -62,11 +63,10 @@ class Material:
 
     def examples(self, random: np.random.Generator) -> Iterator[tuple[Example, float]]:
         """Endless augmented utterances, each with its ideal warp, and some steady noise."""
-        priors = self.priors
         while True:
             for index in random.permutation(len(self.utterances)):
                 utterance = self.utterances[index]
-                example = self.augmentation(utterance, priors, random)
+                example = self.augmentation(utterance, self.priors, random)
                 yield example, self.warp_of(utterance) / example.scale
                 minutes = len(utterance.truth) / (60 * HOPS_A_SECOND)
                 for _ in range(random.poisson(self.augmentation.noises_a_minute * minutes)):

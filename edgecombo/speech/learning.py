@@ -149,7 +149,7 @@ class Learner:
 
         def teach(index: int, member: Member, watch: Watch) -> None:
             random, frames = self._random(step, index), int(self.frames * share)
-            shards = watch(Feeder(panel.features).shards(material, frames, random.spawn(1)[0]))
+            shards = watch(panel.feeder.shards(material, frames, random.spawn(1)[0]))
             if member in team:
                 panel.encoder.learn(shards, [each.network for each in team], schedule)
             else:

@@ -37,10 +37,8 @@ class Scores:
     def add(self, recording: Recording, probabilities: Array) -> list[Array]:
         """Counts the recording. Gives, for each of MEASURES, whether each item was right."""
         truth = frame_truth(recording, len(probabilities), self._index_of)
-        truth, answers = (
-            truth[truth != UNLABELLED],
-            probabilities.argmax(axis=1)[truth != UNLABELLED],
-        )
+        labelled = truth != UNLABELLED
+        truth, answers = truth[labelled], probabilities.argmax(axis=1)[labelled]
         np.add.at(self.confusion, (truth, answers), 1)
         segments = [
             probabilities[span].sum(axis=0).argmax() == self._index_of[label]
