@@ -31,7 +31,9 @@ class Options:
     seed: int = 0
     jobs: int = -1
     group_weights: dict[str, float] | None = None
+    encoding: str | None = None
     # Tables and sequences
+    class_weights: str | None = None
     label: str | None = None
     sequence: str | None = None
     group: str | None = None

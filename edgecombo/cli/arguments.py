@@ -13,6 +13,9 @@ DATA_HELP = "a folder or manifest of labelled audio, a CSV or TSV table, or a Co
 
 
 def add_data_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--encoding", metavar="NAME", help="of text files that are not Unicode, such as cp1252"
+    )
     speech = parser.add_argument_group("reading speech")
     speech.add_argument("--speakers", metavar="FILE.csv", type=Path, help="columns speaker,group")
     speech.add_argument("--tier", metavar="NAME", help="the TextGrid tier that holds the phones")
@@ -43,6 +46,9 @@ def add_training_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         type=_group_weight,
         help="how much each group's errors count in AHP",
+    )
+    group.add_argument(
+        "--class-weights", choices=["balanced"], help="tables: every class counts the same"
     )
     group.add_argument("--precision", choices=PRECISIONS, help="default: int8 if it costs little")
     group.add_argument("--vtln", choices=VTLN_MODES, help="default: realtime")

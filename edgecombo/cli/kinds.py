@@ -24,6 +24,7 @@ KINDS_OF_OPTION = {
     "effort": ["speech"],
     "carry_warp": ["speech"],
     "group_weights": ["speech", "table"],
+    "class_weights": ["table"],
     "label": ["table", "tagger"],
     "ignore": ["table", "tagger"],
     "group": ["table", "tagger"],

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,7 +32,11 @@ class Segment(NamedTuple):
 
 @dataclass(frozen=True)
 class Recording:
-    """One speaker's part of an audio file. `segments` are sorted and do not overlap."""
+    """One speaker's part of an audio file. `segments` are sorted and do not overlap.
+
+    `transcripts` are stretches with text and no times for its sounds: each one's `label` is the
+    text as written. A recording has segments or transcripts.
+    """
 
     name: str
     audio: AudioFile
@@ -40,6 +44,7 @@ class Recording:
     speaker: str | None = None
     group: str | None = None
     channel: int | None = None
+    transcripts: list[Segment] = field(default_factory=list)
 
     @property
     def duration_s(self) -> float:

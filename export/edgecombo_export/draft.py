@@ -20,16 +20,18 @@ class Draft:
     """A graph, its metadata, and the check that the finished file must pass.
 
     `metadata` holds at least `kind` and `labels`. `verify` is given the loaded file, and raises
-    `ExportError` if it does not answer as the trained estimators do.
+    `ExportError` if it does not answer as the trained estimators do. `version` is the oldest
+    format version whose runtimes can run the file.
     """
 
     graph: Graph
     metadata: dict[str, Any]
     verify: Callable[[Any], None]
+    version: int = 1
 
     def to_bytes(self) -> bytes:
         description = json.dumps(self.metadata, separators=(",", ":"), allow_nan=False)
-        return seal(self.graph.to_bytes({METADATA_KEY: description}))
+        return seal(self.graph.to_bytes({METADATA_KEY: description}), self.version)
 
     def load(self) -> Any:
         """The model as a device would run it."""

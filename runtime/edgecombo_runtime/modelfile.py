@@ -10,7 +10,7 @@ from pathlib import Path
 
 from edgecombo_runtime.errors import ModelFileError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = "edgecombo"
 MAX_FILE_BYTES = 1_000_000_000
 
