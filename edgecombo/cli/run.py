@@ -4,6 +4,7 @@ import argparse
 
 from edgecombo.cli.kinds import check_suits, commands_for
 from edgecombo.options import Options
+from edgecombo_runtime import SpeechModel
 from edgecombo_runtime.commands import run as on_device
 
 HELP = "Run a model on a file: audio, a table, or text to tag."
@@ -12,10 +13,11 @@ add_arguments = on_device.add_arguments
 
 def execute(arguments: argparse.Namespace) -> int:
     model = on_device.prepare(arguments)
-    if model.kind == "speech":
+    if isinstance(model, SpeechModel):
         on_device.write_answer(model, arguments)
     else:
         check_suits(model.kind, arguments.input)
         commands = commands_for(model.kind, Options())
-        commands.run(model, arguments.input, arguments.output, arguments.probabilities)
+        named = {"encoding": arguments.encoding} if arguments.encoding else {}
+        commands.run(model, arguments.input, arguments.output, arguments.probabilities, **named)
     return 0

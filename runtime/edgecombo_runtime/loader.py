@@ -2,22 +2,18 @@
 
 import json
 import os
-from importlib import import_module
 from pathlib import Path
-from typing import Any
 
+import edgecombo_runtime
 from edgecombo_runtime.engines import open_engine
 from edgecombo_runtime.errors import ModelFileError
+from edgecombo_runtime.model import Model
 from edgecombo_runtime.modelfile import METADATA_KEY, check_seal, read_model_bytes
 
 READY_MODELS = Path(__file__).parent / "models"
 
-# Imported on demand, so that a process holds only the code of the kinds that it uses.
-MODEL_CLASSES = {
-    "speech": ("edgecombo_runtime.speech.model", "SpeechModel"),
-    "table": ("edgecombo_runtime.table", "TableModel"),
-    "tagger": ("edgecombo_runtime.sequence.model", "TaggerModel"),
-}
+# By public name, which the package imports on demand.
+MODEL_CLASSES = {"speech": "SpeechModel", "table": "TableModel", "tagger": "TaggerModel"}
 
 
 def locate(source: str | os.PathLike[str]) -> Path:
@@ -27,7 +23,7 @@ def locate(source: str | os.PathLike[str]) -> Path:
     return ready if len(path.parts) == 1 and not path.is_file() and ready.exists() else path
 
 
-def load(source: str | os.PathLike[str], *, engine: str | None = None) -> Any:
+def load(source: str | os.PathLike[str], *, engine: str | None = None) -> Model:
     """Open a model file, or a ready model such as "en-phones".
 
     The result is a `SpeechModel`, `TableModel` or `TaggerModel`, as the file says. `engine` is
@@ -36,12 +32,13 @@ def load(source: str | os.PathLike[str], *, engine: str | None = None) -> Any:
     return load_bytes(read_model_bytes(locate(source)), os.fspath(source), engine=engine)
 
 
-def load_bytes(data: bytes, name: str = "the model", *, engine: str | None = None) -> Any:
+def load_bytes(data: bytes, name: str = "the model", *, engine: str | None = None) -> Model:
     check_seal(data, name)
     opened = open_engine(data, engine)
     try:
         metadata = json.loads(opened.metadata[METADATA_KEY])
-        module, class_name = MODEL_CLASSES[metadata["kind"]]
+        class_name = MODEL_CLASSES[metadata["kind"]]
     except (KeyError, TypeError, ValueError) as error:
         raise ModelFileError(f"{name} is of no kind that this runtime knows") from error
-    return getattr(import_module(module), class_name)(opened, metadata)
+    model_class: type[Model] = getattr(edgecombo_runtime, class_name)
+    return model_class(opened, metadata)

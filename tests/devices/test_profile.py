@@ -105,7 +105,7 @@ def test_a_device_gets_an_estimate_as_a_range(command, speech_model):
     ("options", "message"),
     [
         (["--seconds", "nan"], "--seconds must be above 0"),
-        (["--audio", "a.wav"], "--audio is for speech models"),
+        (["--audio", "a.wav"], "--audio needs a speech model"),
         (["--device", "rpi-4", "--paced"], "on the device itself"),
     ],
 )

@@ -7,6 +7,7 @@ from typing import Any
 from edgecombo_runtime.commands.facts import add_model_arguments, print_facts
 from edgecombo_runtime.engines import Port
 from edgecombo_runtime.loader import load
+from edgecombo_runtime.model import Model
 from edgecombo_runtime.profiling.limits import limits_text
 from edgecombo_runtime.profiling.units import size_text
 
@@ -34,18 +35,19 @@ def execute(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _lines(model: Any) -> dict[str, str]:
+def _lines(model: Model) -> dict[str, str]:
     metadata, engine = model.metadata, model.engine
     lines = {
         "kind": f"{model.kind}, format version {engine.metadata['format_version']}",
         "file size": size_text(model.size_bytes),
         "engine": engine.name,
         "labels": f"{len(model.labels)}: {_listed(model.labels)}",
+        **model.describe(),
     }
-    if model.kind == "speech":
-        lines["audio"] = f"{model.sample_rate} Hz, {model.look_ahead_ms} ms of look-ahead"
     if members := metadata.get("members"):
         lines["members"] = _listed([_member_text(member) for member in members])
+    if metadata.get("holds_training_rows"):
+        lines["privacy"] = "holds training rows: anyone with this file can read them back"
     for key, value in metadata.items():
         if key not in lines and isinstance(value, str):
             lines[key.replace("_", " ")] = value

@@ -28,14 +28,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     from edgecombo_runtime.loader import load
+    from edgecombo_runtime.speech.bandwidth import BandwidthCheck
     from edgecombo_runtime.speech.capture import Microphone, Pipe
     from edgecombo_runtime.speech.listener import Listener
+    from edgecombo_runtime.speech.model import SpeechModel
     from edgecombo_runtime.speech.screen import JsonLines, Screen
     from edgecombo_runtime.speech.sounds import Sounds
 
     if not 1 <= arguments.channels <= 64:
         raise InputError(f"--channels must be 1 to 64, not {arguments.channels}")
-    model = load(arguments.model)
+    model = load(arguments.model).require(SpeechModel, "listen")
     sounds = Sounds(model, arguments.only)
     target = None if arguments.target is None else sounds.find(arguments.target)
     source: Microphone | Pipe
@@ -46,12 +48,25 @@ def execute(arguments: argparse.Namespace) -> int:
             arguments.microphone, arguments.rate, model.sample_rate, arguments.channels
         )
     view = Screen(sys.stdout) if sys.stdout.isatty() else JsonLines(sys.stdout)
+
+    def note(line: str) -> None:
+        nonlocal view
+        print(line, file=sys.stderr)
+        if isinstance(view, Screen) and sys.stderr.isatty():
+            # The next drawing would move up over the note, so a new one starts below it.
+            view = Screen(sys.stdout)
+            view.show([start])
+
     try:
         listener = Listener(model, source.sample_rate, arguments.only, target)
-        view.show([listener.start(source.buffer_ms)])
+        bandwidth = BandwidthCheck(source.sample_rate, model.min_bandwidth_hz, note)
+        start = listener.start(source.buffer_ms)
+        view.show([start])
         for samples, overrun in source.blocks():
+            bandwidth.push(samples)
             view.show(listener.push(samples, overrun))
         view.show(listener.flush())
+        bandwidth.finish()
     finally:
         source.close()
     return 0

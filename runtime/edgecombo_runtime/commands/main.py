@@ -4,16 +4,20 @@ import argparse
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from edgecombo_runtime.commands import inspect, listen, profile, run
 from edgecombo_runtime.errors import EdgecomboError
+from edgecombo_runtime.signals import cleanup_on_termination
 from edgecombo_runtime.text import for_terminal
 
-# Each module has HELP, add_arguments(parser) and execute(arguments) -> exit status.
-COMMANDS = {"run": run, "listen": listen, "profile": profile, "inspect": inspect}
+# Each module has HELP, add_arguments(parser) and execute(arguments) -> exit status. They are
+# imported once Ctrl-C is being caught, since numpy takes seconds to load on a small board.
+COMMANDS = {
+    name: f"edgecombo_runtime.commands.{name}" for name in ("run", "listen", "profile", "inspect")
+}
 
 
 class _ShowVersion(argparse.Action):
@@ -28,33 +32,73 @@ class _ShowVersion(argparse.Action):
         parser.exit()
 
 
+def run_command(
+    program: str, description: str, commands: Mapping[str, str], argv: Sequence[str] | None
+) -> int:
+    """`commands` gives the name of each command's module."""
+    try:
+        return dispatch(build_parser(program, description, commands), argv)
+    except BaseException as error:
+        if not _is_interrupt(error):
+            raise
+        return 130
+
+
+def _is_interrupt(error: BaseException | None) -> bool:
+    """Compiled modules turn a Ctrl-C during their import into an `ImportError`."""
+    while error and not isinstance(error, KeyboardInterrupt):
+        error = error.__cause__ or error.__context__
+    return error is not None
+
+
 def dispatch(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
     arguments = parser.parse_args(argv)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # A label such as ʃ has no place in ASCII, or in the code page of a pipe on Windows.
-        sys.stdout.reconfigure(errors="backslashreplace")
+    _prepare_standard_output()
     try:
-        status: int = arguments.execute(arguments)
+        with cleanup_on_termination():
+            status: int = arguments.execute(arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:
         return 130
-    except BrokenPipeError:
-        # The reader has what it wants. Python would complain while flushing at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # The reader has what it wants.
         return 0
     except (EdgecomboError, OSError) as error:
         print(f"{parser.prog}: {for_terminal(error)}", file=sys.stderr)
         return error.exit_status if isinstance(error, EdgecomboError) else 2
+    finally:
+        _flush_or_discard_output()
     return status
 
 
+def _prepare_standard_output() -> None:
+    if not isinstance(sys.stdout, io.TextIOWrapper):
+        return
+    if isinstance(sys.stdout.buffer, io.FileIO) and sys.stdout is sys.__stdout__:
+        # Under PYTHONUNBUFFERED, what a full disk or pipe does not take is dropped in silence.
+        raw = io.FileIO(sys.stdout.fileno(), "w", closefd=False)
+        sys.stdout = io.TextIOWrapper(
+            io.BufferedWriter(raw), sys.stdout.encoding, line_buffering=True
+        )
+    # A label such as ʃ has no place in ASCII, or in the code page of a pipe on Windows.
+    sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def _flush_or_discard_output() -> None:
+    """Python would try again at exit, complain, and change the status to 120."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def build_parser(
-    program: str, description: str, commands: dict[str, ModuleType]
+    program: str, description: str, commands: Mapping[str, Any]
 ) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog=program, description=description)
     parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, command in commands.items():
+    for name, module in commands.items():
+        command = module if isinstance(module, ModuleType) else import_module(module)
         subparser = subparsers.add_parser(name, help=command.HELP, description=command.HELP)
         command.add_arguments(subparser)
         subparser.set_defaults(execute=command.execute)
@@ -63,4 +107,4 @@ def build_parser(
 
 def main(argv: Sequence[str] | None = None) -> int:
     description = "Run, profile and inspect edgecombo models."
-    return dispatch(build_parser("edgecombo-runtime", description, COMMANDS), argv)
+    return run_command("edgecombo-runtime", description, COMMANDS, argv)

@@ -1,18 +1,26 @@
 """`run`: a file in, timed sounds or tags out."""
 
 import argparse
-import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from edgecombo_runtime.errors import InputError, ModelFileError
-from edgecombo_runtime.files import check_output, write_atomically
+from edgecombo_runtime.files import check_output, write_output
 from edgecombo_runtime.loader import READY_MODELS, load, locate
+from edgecombo_runtime.model import Model
+
+if TYPE_CHECKING:
+    from edgecombo_runtime import SpeechModel, TableModel, TaggerModel
 
 HELP = "Run a model on a file: timed sounds for audio, tags for text."
 FORMATS = ("text", "csv", "json", "textgrid", "audacity")
 SUFFIX_FORMATS = {".csv": "csv", ".json": "json", ".textgrid": "textgrid"}
+# Options that mean something to only some kinds of model; the others refuse them.
+KINDS_OF_OPTION = {
+    **dict.fromkeys(("format", "json", "only", "classify", "target", "align"), ("speech",)),
+    "encoding": ("table", "tagger"),
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--probabilities", action="store_true", help="give every label's probability"
+    )
+    parser.add_argument(
+        "--encoding", metavar="NAME", help="of text that is not Unicode, such as cp1252"
     )
     speech = parser.add_argument_group("speech models")
     form = speech.add_mutually_exclusive_group()
@@ -49,7 +60,7 @@ def execute(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def load_model_for(name: str, data: Path) -> Any:
+def load_model_for(name: str, data: Path) -> Model:
     """`load`, for a command that takes a model and then data, which people swap."""
     try:
         return load(name)
@@ -60,31 +71,26 @@ def load_model_for(name: str, data: Path) -> Any:
         raise
 
 
-def prepare(arguments: argparse.Namespace) -> Any:
+def prepare(arguments: argparse.Namespace) -> Model:
     """The model, once the output and the options are found to suit it."""
     model = load_model_for(arguments.model, arguments.input)
     if arguments.output:
         check_output(arguments.output, [locate(arguments.model), arguments.input])
-    if model.kind != "speech":
-        for option in ("format", "json", "only", "classify", "target", "align"):
-            if getattr(arguments, option):
-                raise InputError(
-                    f"--{option} is for speech models, and this is a {model.kind} model"
-                )
-        if _format(arguments) in ("json", "textgrid"):
+    for option, kinds in KINDS_OF_OPTION.items():
+        if getattr(arguments, option) and model.kind not in kinds:
             raise InputError(
-                f"only a speech model writes {arguments.output.suffix} files, and this is a "
-                f"{model.kind} model: give the output another name"
+                f"--{option} is for {' and '.join(kinds)} models, and this is a {model.kind} model"
             )
+    if _format(arguments) in ("json", "textgrid") and model.kind not in KINDS_OF_OPTION["format"]:
+        raise InputError(
+            f"only a speech model writes {arguments.output.suffix} files, and this is a "
+            f"{model.kind} model: give the output another name"
+        )
     return model
 
 
-def write_answer(model: Any, arguments: argparse.Namespace) -> None:
-    pieces = (piece.encode() for piece in _output(model, arguments))
-    if arguments.output:
-        write_atomically(arguments.output, pieces)
-    else:
-        sys.stdout.buffer.writelines(pieces)
+def write_answer(model: Model, arguments: argparse.Namespace) -> None:
+    write_output(arguments.output, ANSWERS[model.kind](model, arguments))
 
 
 def _format(arguments: argparse.Namespace) -> str:
@@ -92,20 +98,32 @@ def _format(arguments: argparse.Namespace) -> str:
     return "json" if arguments.json else arguments.format or SUFFIX_FORMATS.get(suffix, "text")
 
 
-def _output(model: Any, arguments: argparse.Namespace) -> Iterable[str]:
-    if model.kind == "speech":
-        from edgecombo_runtime.speech.answers import answer
+def _speech_answer(model: "SpeechModel", arguments: argparse.Namespace) -> Iterable[str]:
+    from edgecombo_runtime.speech.answers import answer
 
-        return answer(model, arguments, _format(arguments))
-    if model.kind == "tagger":
-        from edgecombo_runtime.inputs import read_text
-        from edgecombo_runtime.sequence.plaintext import for_standard_output, tag_text
+    return answer(model, arguments, _format(arguments))
 
-        if model.reads_frames:
-            raise InputError("this model tags frames of numbers: give `edgecombo run` a table")
-        text = tag_text(model, arguments.input, read_text(arguments.input), arguments.probabilities)
-        return [text if arguments.output else for_standard_output(text)]
+
+def _tagger_answer(model: "TaggerModel", arguments: argparse.Namespace) -> Iterable[str]:
+    from edgecombo_runtime.inputs import read_text
+    from edgecombo_runtime.sequence.plaintext import for_standard_output, tag_text
+
+    if model.reads_frames:
+        raise InputError("this model tags frames of numbers: give `edgecombo run` a table")
+    given = read_text(arguments.input, encoding=arguments.encoding)
+    text = tag_text(model, arguments.input, given, arguments.probabilities)
+    return [text if arguments.output else for_standard_output(text)]
+
+
+def _table_answer(model: "TableModel", arguments: argparse.Namespace) -> Iterable[str]:
     raise InputError(
         f"{arguments.model} is a table model, and reading tables takes the full package: "
         "use `edgecombo run`, or on the device call load(...).predict(rows) in Python"
     )
+
+
+ANSWERS: dict[str, Callable[..., Iterable[str]]] = {
+    "speech": _speech_answer,
+    "tagger": _tagger_answer,
+    "table": _table_answer,
+}

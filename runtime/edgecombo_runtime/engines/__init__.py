@@ -12,9 +12,6 @@ from edgecombo_runtime.errors import InputError, MissingExtraError
 
 ENGINES = ("onnxruntime", "numpy")
 
-# onnxruntime reads this once, on import, and otherwise writes a device id and tries the network.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-
 
 class Port(NamedTuple):
     """A graph's input or output. A free dimension is given by its name."""

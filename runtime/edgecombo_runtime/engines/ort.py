@@ -13,6 +13,9 @@ from edgecombo_runtime.errors import ModelFileError
 
 _DTYPES = {"float": "float32", "double": "float64"}
 
+# Windows builds ignore the variable that the package sets on import, and heed only this.
+onnxruntime.disable_telemetry_events()
+
 
 def _ports(arguments: list[Any]) -> dict[str, Port]:
     types = [argument.type.removeprefix("tensor(").removesuffix(")") for argument in arguments]
@@ -83,4 +86,8 @@ class OrtEngine:
 
     def end_trace(self) -> Path:
         """The JSON file that lists each node run so far, if `trace` gave a prefix for its name."""
-        return Path(self._session.end_profiling())
+        trace = Path(self._session.end_profiling())
+        # onnxruntime does not report a failed write.
+        if not trace.is_file() or not trace.read_bytes().rstrip().endswith(b"]"):
+            raise OSError(f"cannot write a temporary file in {trace.parent}: is the disk full?")
+        return trace

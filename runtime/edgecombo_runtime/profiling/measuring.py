@@ -16,8 +16,9 @@ from edgecombo_runtime.profiling.latency import time_calls
 from edgecombo_runtime.profiling.limits import limits_text, misses
 from edgecombo_runtime.profiling.stages import stage_shares
 from edgecombo_runtime.profiling.units import size_text, time_text
-from edgecombo_runtime.profiling.workload import workload_for
+from edgecombo_runtime.profiling.workload import speech_workload, workload_for
 from edgecombo_runtime.speech.audiofile import AudioFile
+from edgecombo_runtime.speech.model import SpeechModel
 from edgecombo_runtime.speech.samples import open_resampler
 
 MAX_SECONDS = 600
@@ -38,7 +39,11 @@ def measure(
     if not 0 < seconds <= MAX_SECONDS:
         raise InputError(f"--seconds must be above 0 and at most {MAX_SECONDS}, not {seconds:g}")
     model = load(source, engine=engine)
-    workload = workload_for(model, _samples(audio, model) if audio else None)
+    if audio:
+        speech = model.require(SpeechModel, "--audio")
+        workload = speech_workload(speech, _samples(audio, speech))
+    else:
+        workload = workload_for(model)
     profile = {
         "kind": model.kind,
         "engine": model.engine.name,
@@ -94,10 +99,8 @@ def budget_lines(budget: Mapping[str, Any], missed: list[str]) -> dict[str, str]
     return {"budget": device + limits_text(budget), "result": verdict}
 
 
-def _samples(audio: Path, model: Any) -> Array:
+def _samples(audio: Path, model: SpeechModel) -> Array:
     """The recording's start, at the model's rate."""
-    if model.kind != "speech":
-        raise InputError(f"--audio is for speech models, and this is a {model.kind} model")
     file = AudioFile(audio)
     blocks = list(islice(file.blocks(), AUDIO_BLOCKS))
     if not blocks:

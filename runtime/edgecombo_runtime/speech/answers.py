@@ -4,10 +4,14 @@ import argparse
 import sys
 from collections.abc import Iterator
 
+import numpy as np
+
+from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.speech import formats, practice
 from edgecombo_runtime.speech.alignment import check_limits
 from edgecombo_runtime.speech.audiofile import AudioFile
+from edgecombo_runtime.speech.bandwidth import BandwidthCheck
 from edgecombo_runtime.speech.model import SpeechModel
 from edgecombo_runtime.speech.pooling import Score, classify_frames, score_frames
 from edgecombo_runtime.speech.segments import FRAMES_PER_S, Segment, SegmentDecoder
@@ -33,7 +37,7 @@ def answer(model: SpeechModel, arguments: argparse.Namespace, form: str) -> Iter
     if arguments.align is not None:
         check_limits(-(-audio.length * FRAMES_PER_S // audio.sample_rate))
         columns = practice.Phone._fields
-        rows = practice.align(model, audio.read(), arguments.align, audio.sample_rate)
+        rows = practice.align(model, _whole(model, audio), arguments.align, audio.sample_rate)
     elif arguments.target is not None:
         sounds, columns = Sounds(model, only), Score._fields
         rows = [score_frames(sounds, _frames(model, audio), sounds.find(arguments.target))]
@@ -48,12 +52,25 @@ def answer(model: SpeechModel, arguments: argparse.Namespace, form: str) -> Iter
     return formats.WRITERS[form](columns, rows, audio.duration_s)
 
 
+def _blocks(model: SpeechModel, audio: AudioFile) -> Iterator[Array]:
+    """The samples, with a note on standard error if their band is too narrow for the model."""
+    bandwidth = BandwidthCheck(audio.sample_rate, model.min_bandwidth_hz)
+    for block in audio.blocks():
+        bandwidth.push(block)
+        yield block
+    bandwidth.finish()
+
+
+def _whole(model: SpeechModel, audio: AudioFile) -> Array:
+    return np.concatenate([np.zeros(0, np.float32), *_blocks(model, audio)])
+
+
 def _frames(model: SpeechModel, audio: AudioFile) -> Iterator[Frames]:
     """The stream is opened at once, so that a missing resampler is named before any output."""
     stream = model.stream(audio.sample_rate, live=False)
 
     def blocks() -> Iterator[Frames]:
-        yield from map(stream.push_frames, audio.blocks())
+        yield from map(stream.push_frames, _blocks(model, audio))
         yield stream.flush_frames()
 
     return blocks()

@@ -19,6 +19,14 @@ class SpeechModel(Model):
         self.look_ahead_hops: int = metadata["look_ahead_hops"]
         self.look_ahead_ms: int = 1000 * self.look_ahead_hops * self.hop_samples // self.sample_rate
         self.silence_labels: list[str] = metadata["silence_labels"]
+        # The narrowest audio that the model was trained on.
+        self.min_bandwidth_hz: float = metadata.get("min_bandwidth_hz", self.sample_rate / 2)
+
+    def describe(self) -> dict[str, str]:
+        return {
+            "audio": f"{self.sample_rate} Hz, {self.look_ahead_ms} ms of look-ahead",
+            "bandwidth": f"trained on audio that reaches {self.min_bandwidth_hz:.0f} Hz or more",
+        }
 
     @cached_property
     def one_hop_engine(self) -> Engine:
