@@ -3,7 +3,9 @@
 import csv
 import io
 import json
+from collections import deque
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
@@ -15,6 +17,7 @@ from unicodedata import normalize
 import numpy as np
 from clevercsv import Detector
 
+from edgecombo.data.numbers import MISSING, as_number, thousands_mark
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.inputs import open_input
@@ -24,6 +27,8 @@ MAX_LINE_CHARACTERS = 10_000_000
 DELIMITERS = [",", ";", "\t", "|"]
 # The delimiter and the header are looked for in this many rows.
 HEAD_ROWS = 30
+# A quoted cell of a TSV file may span this many lines.
+MAX_CELL_LINES = 100
 # A row is kept as one string, with a character between cells that no text file holds.
 GAP = "\0"
 
@@ -74,22 +79,40 @@ class TextTable:
         return cells
 
     def numbers(self, names: Sequence[str], *, empty: float | None = None) -> Array:
-        """(rows, names) as float64. An empty cell is an error, unless `empty` stands in for it."""
+        """(rows, names) as float64, with true and false as 1 and 0.
+
+        A cell that is empty, NA or the like is an error, unless `empty` stands in for it.
+        """
         fields = [self.fields[self.index(name)] for name in names]
-        try:
-            pointed = (row.replace(",", ".") for row in self.rows)
-            values = np.loadtxt(pointed, comments=None, delimiter=GAP, usecols=fields)
-        except ValueError:
-            values = np.fromiter((as_number(cell) for _, cell in self._cells(fields)), np.float64)
-        values = values.reshape(len(self), len(names))
-        for row, column in zip(*np.nonzero(~np.isfinite(values)), strict=True):
-            cell = self.rows[row].split(GAP)[fields[column]].strip()
-            if cell or empty is None:
-                found = f"holds {cell[:40]!r}, not a number" if cell else "is empty"
-                raise self.error(row, f"the column {names[column]!r} {found}")
-            values[row, column] = empty
-        self._check_decimal_commas(fields)
+        mark = "" if self._has_decimal_points(fields) else self._thousands_mark(fields)
+        values = None if mark else self.plain_numbers(names)
+        if values is None:
+            cells = chain.from_iterable(self._cells(fields))
+            values = np.fromiter((as_number(cell, mark) for cell in cells), np.float64)
+            values = values.reshape(len(self), len(names))
+        for row in np.flatnonzero(~np.isfinite(values).all(axis=1)).tolist():
+            typed = self.rows[row].split(GAP)
+            for column in np.flatnonzero(~np.isfinite(values[row])):
+                cell = typed[fields[column]].strip()
+                if empty is None or cell.lower() not in MISSING:
+                    found = f"holds {cell[:40]!r}, not a number" if cell else "is empty"
+                    raise self.error(row, f"the column {names[column]!r} {found}")
+                values[row, column] = empty
         return values
+
+    def plain_numbers(self, names: Sequence[str]) -> Array | None:
+        """Quickly, with any mark taken for a decimal one. None unless every cell is a number."""
+        fields = [self.fields[self.index(name)] for name in names]
+        pointed = (row.replace(",", ".") for row in self.rows)
+        try:
+            return np.loadtxt(pointed, comments=None, delimiter=GAP, usecols=fields, ndmin=2)
+        except ValueError:
+            return None
+
+    def cells(self, names: Sequence[str]) -> list[tuple[str, ...]]:
+        """Each named column's cells. For many columns it is faster than `text`."""
+        fields = [self.fields[self.index(name)] for name in names]
+        return list(zip(*self._cells(fields), strict=True))
 
     def error(self, row: int, cause: str) -> InputError:
         return InputError(f"{self.path}, line {self.lines[row]}: {cause}")
@@ -101,39 +124,49 @@ class TextTable:
             places.setdefault(_folded(name), []).append(place)
         return places
 
-    def _cells(self, fields: list[int], holding: str = "") -> Iterator[tuple[int, str]]:
-        """Each cell with its row, or only those `holding` a character."""
-        for row, text in enumerate(self.rows):
+    def _cells(self, fields: list[int], holding: str = "") -> Iterator[list[str]]:
+        """The cells in `fields` of each row, or only of the rows `holding` a character."""
+        for text in self.rows:
             if holding in text:
                 cells = text.split(GAP)
-                yield from ((row, cells[at].strip()) for at in fields if holding in cells[at])
+                yield [cells[field].strip() for field in fields]
 
-    def _check_decimal_commas(self, fields: list[int]) -> None:
-        """Refuse commas that may as well be marking thousands."""
-        row, marked = next(self._cells(fields, ","), (0, ""))
-        if not marked:
-            return
-        if point := next(self._cells(fields, "."), None):
-            raise self.error(
-                row,
-                f"{marked!r} has a comma, but {point[1]!r} on line {self.lines[point[0]]} has a "
-                "point: use one decimal mark, and none for thousands",
-            )
-        if self.delimiter != ";" and all(_may_be_thousands(c) for _, c in self._cells(fields, ",")):
-            raise self.error(
-                row,
-                f"the comma in {marked!r} may mark decimals or thousands: "
-                "save the table with decimal points and no thousands marks",
-            )
+    def _has_decimal_points(self, fields: list[int]) -> bool:
+        """Settles the usual table at a glance: no commas, and a point such as 0.5's, or none."""
+        if any("," in cell for cells in self._cells(fields, ",") for cell in cells):
+            return False
+        pointed = (cell for cells in self._cells(fields, ".") for cell in cells if "." in cell)
+        first = list(islice(pointed, 1000))
+        return not first or any(cell[-4:-3] != "." or cell[0] == "0" for cell in first)
+
+    def _thousands_mark(self, fields: list[int]) -> str:
+        return thousands_mark(zip(*self._cells(fields), strict=True), self.delimiter, self.error)
 
 
 def read_table(
-    path: Path, expected: Collection[str] = (), max_rows: int | None = None
+    path: Path,
+    expected: Collection[str] = (),
+    max_rows: int | None = None,
+    encoding: str | None = None,
 ) -> TextTable:
-    """Read UTF-8 or UTF-16, gzipped or not. `expected` column names help to find the header."""
+    """Read a table, gzipped or not. `expected` column names help to find the header.
+
+    `encoding` is for a file that is neither UTF-8 nor UTF-16.
+    """
     with open_input(path, '"CSV UTF-8"') as file:
-        text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]), newline="")
-        return _parse(path, _lines(path, text), expected, max_rows)
+        detected = json.detect_encoding(file.peek(4)[:4])
+        name = encoding if encoding and detected == "utf-8" else detected
+        try:
+            text = io.TextIOWrapper(file, name, newline="")
+        except LookupError as error:
+            raise InputError(f"--encoding {name} is no text encoding: try cp1252") from error
+        try:
+            return _parse(path, _lines(path, text), expected, max_rows)
+        except UnicodeError as error:
+            raise InputError(
+                f"{path} is not {name.upper()} text: name its encoding, as in --encoding cp1252, "
+                'or save it as "CSV UTF-8"'
+            ) from error
 
 
 def _lines(path: Path, file: TextIO) -> Iterator[str]:
@@ -149,9 +182,9 @@ def _parse(
     path: Path, lines: Iterator[str], expected: Collection[str], max_rows: int | None
 ) -> TextTable:
     first_lines = list(islice(lines, HEAD_ROWS))
-    dialect = Detector().detect(_sample(first_lines), DELIMITERS)
-    delimiter = (dialect and dialect.delimiter) or ","
-    rows = _rows(path, chain(first_lines, lines), delimiter)
+    delimiter = _delimiter(first_lines)
+    lines = chain(first_lines, lines)
+    rows = _tsv_rows(lines, first_lines) if delimiter == "\t" else _rows(path, lines, delimiter)
     head = list(islice(rows, HEAD_ROWS))
     start = _header_row(head, expected) if head else 0
     if len(head) < start + 2:
@@ -170,9 +203,44 @@ def _parse(
     return TextTable(path, columns, named, body, numbers, delimiter, notes)
 
 
-def _sample(lines: list[str]) -> str:
-    """Fewer lines of a wide table, since detection is slow."""
-    return "".join(lines[: max(5, 20_000 // max(map(len, lines), default=1))])
+def _delimiter(lines: list[str]) -> str:
+    filled = [line for line in lines if line.strip()]
+    tabs = {line.strip(" \r\n").count("\t") for line in filled}
+    # Stray quotation marks mislead the detector, and lines with equally many tabs need none.
+    if len(tabs) == 1 and tabs != {0} and not any(f"{d}\t" in filled[0] for d in ",;|"):
+        return "\t"
+    # Fewer lines of a wide table, since detection is slow.
+    sample = "".join(lines[: max(5, 20_000 // max(map(len, lines), default=1))])
+    dialect = Detector().detect(sample, DELIMITERS)
+    return (dialect and dialect.delimiter) or ","
+
+
+def _tsv_rows(lines: Iterator[str], first_lines: list[str]) -> Iterator[Row]:
+    """Spreadsheets quote a TSV's cells as a CSV's, but most programs write quotation marks as text.
+
+    So marks count as quoting only where that gives one whole row, and swallows no other.
+    """
+    counts = [line.count("\t") for line in first_lines if "\t" in line and '"' not in line]
+    tabs = mode(counts or [line.count("\t") for line in first_lines])
+    ahead: deque[str] = deque()
+    number = 1
+    while line := ahead.popleft() if ahead else next(lines, ""):
+        cells, used = line.rstrip("\r\n").split("\t"), 1
+        if '"' in line:
+            ahead.extend(islice(lines, MAX_CELL_LINES - len(ahead)))
+            reader = csv.reader([line, *ahead], delimiter="\t", skipinitialspace=True, strict=True)
+            quoted: list[str] = []
+            with suppress(csv.Error):
+                quoted = next(reader)
+            later = list(islice(ahead, reader.line_num - 1))
+            whole_rows = sum(each.count("\t") >= tabs for each in (line, *later))
+            if whole_rows <= 1 and len(quoted) in (tabs + 1, -1 if later else len(cells)):
+                cells, used = quoted, reader.line_num
+        if "".join(cells).strip():
+            yield number, cells
+        for _ in range(used - 1):
+            ahead.popleft()
+        number += used
 
 
 def _rows(path: Path, lines: Iterator[str], delimiter: str) -> Iterator[Row]:
@@ -224,18 +292,3 @@ def _column(rows: list[str], field: int) -> list[str]:
 
 def _folded(name: str) -> str:
     return "_".join(normalize("NFC", name).casefold().split())
-
-
-def as_number(cell: str) -> float:
-    """NaN for a cell that is no number. Python reads 2024_01 as one, but no table means it so."""
-    if "_" in cell:
-        return np.nan
-    try:
-        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
-    except ValueError:
-        return np.nan
-
-
-def _may_be_thousands(cell: str) -> bool:
-    whole, _, rest = cell.lstrip("+-").partition(",")
-    return 0 < len(whole) <= 3 and not whole.startswith("0") and len(rest) == 3

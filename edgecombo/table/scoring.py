@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from edgecombo.data.tables import as_number
+from edgecombo.data.numbers import as_number
 from edgecombo.report.errorrate import ErrorRate
 from edgecombo.report.outcome import Confusion, Outcome, Table
 from edgecombo.table.dataset import Dataset, spelled_alike

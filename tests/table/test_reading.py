@@ -64,14 +64,14 @@ def test_gzip(read):
         (CLEAN + "2,3\n", "line 5: the column 'label' is empty"),
         (CLEAN + "2,3,5,x\n", "line 5: 4 cells, but the header has 3"),
         (CLEAN + '2,3,"x\n4,5,y\n', "line 5: .*quotation marks"),
-        (CLEAN + '"1,234",3,x\n', "line 5: '1,234' has a comma, but '1.5' on line 2 has a point"),
+        (CLEAN + '"1,234",3,x\n', "line 5: '1,234' has a comma, but '1.5' has a point"),
         ('width,leaf size,label\n"1,234",3,x\n', "line 2: .* decimals or thousands"),
         ("width,width,label\n1,2,x\n", "2 columns called 'width'"),
         ("width,,label\n1,2,x\n", "line 1: column 2 has no name"),
         ("a,b,label\n1,2,x\n", "no column 'width': its columns are a, b, label"),
         ("width,leaf size,label\n", "has no rows"),
         ("", "has no rows"),
-        (CLEAN.replace("NA", "é").encode("cp1252"), "not UTF-8"),
+        (CLEAN.replace("NA", "é").encode("cp1252"), "not UTF-8 text: .* --encoding"),
         (b"PK\x03\x04\x14\x00\x06\x00", "not a text file"),
     ],
 )
@@ -111,3 +111,52 @@ def test_no_label_disturbs_the_numbers_beside_it(read, label, first):
 
 def test_a_typeset_minus_sign_is_a_minus(read):
     assert read(CLEAN.replace("-", "\N{MINUS SIGN}"))[:2] == read(CLEAN)[:2]
+
+
+def column_of(tmp_path, cells, delimiter, beside="5"):
+    with (tmp_path / "t.csv").open("w", encoding="utf-8", newline="") as file:
+        rows = [["rpm", "heat", "label"], *([cell, beside, "x"] for cell in cells)]
+        csv.writer(file, delimiter=delimiter).writerows(rows)
+    return read_table(tmp_path / "t.csv").numbers(["rpm", "heat"])[:, 0].tolist()
+
+
+@pytest.mark.parametrize(
+    ("cells", "delimiter", "beside", "values"),
+    [
+        (["1.796,5", "2.425", "232"], ";", "5", [1796.5, 2425, 232]),
+        (["1,796.5", "-2,425"], ",", "0.5", [1796.5, -2425]),
+        (["1.234.567", "2.425"], "\t", "5", [1234567, 2425]),
+        (["1 796", "2\u00a0425,5", "1'650"], ";", "5", [1796, 2425.5, 1650]),
+        (["1.796", "2.425"], ";", "0.5", [1.796, 2.425]),
+        (["1.796", "2.425", "3"], ",", "5", [1.796, 2.425, 3]),
+        (["1,796", "2,425"], ";", "5", [1.796, 2.425]),
+        (["TRUE", "false"], ",", "5", [1, 0]),
+    ],
+)
+def test_thousands_marks_are_read_where_the_table_settles_them(
+    tmp_path, cells, delimiter, beside, values
+):
+    assert column_of(tmp_path, cells, delimiter, beside) == values
+
+
+@pytest.mark.parametrize("delimiter", ";\t,|")
+@pytest.mark.parametrize("mark", ".,")
+def test_a_mark_that_may_group_thousands_is_refused_with_its_line(tmp_path, delimiter, mark):
+    with pytest.raises(InputError, match=r"line 3: .* decimals or thousands"):
+        column_of(tmp_path, ["232", f"2{mark}425", f"1{mark}796"], delimiter)
+
+
+@pytest.mark.parametrize("place", [0, 1, 2])
+def test_quotation_marks_in_a_tsv_are_text(tmp_path, place):
+    said = ['"It began', "plain", 'and ended."', '"Go," she said', '5" nails', '"', "last"]
+    rows = [["a", "b", "c"], *([*"xy"[:place], each, *"xy"[place:]] for each in said)]
+    (tmp_path / "t.tsv").write_text("".join("\t".join(row) + "\n" for row in rows))
+    table = read_table(tmp_path / "t.tsv")
+    assert (table.text("abc"[place]), table.lines) == (said, [2, 3, 4, 5, 6, 7, 8])
+
+
+def test_a_named_encoding(tmp_path):
+    (tmp_path / "t.csv").write_bytes("x,label\n1,café €\n".encode("cp1252"))
+    assert read_table(tmp_path / "t.csv", encoding="cp1252").text("label") == ["café €"]
+    with pytest.raises(InputError, match="--encoding klingon is no text encoding"):
+        read_table(tmp_path / "t.csv", encoding="klingon")
