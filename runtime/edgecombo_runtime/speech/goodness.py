@@ -1,0 +1,149 @@
+"""Goodness of pronunciation: what the probabilities say about each aligned phone."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.speech.alignment import Alignment
+
+# When another sound is tried in a phone's place, its edges may move this many frames.
+SLACK_FRAMES = 6
+LEAST_FRAMES = 3
+# A sound that is held longer than this gives no more evidence.
+LONGEST_FRAMES = 25
+# Neighbouring frames repeat each other's evidence, so sums over frames are scaled down.
+ACOUSTIC_SCALE = 0.15
+BLOCK_PHONES = 512
+# The phones on either side that stand for how clearly this speaker is heard.
+SPEAKER_REACH = 25
+
+
+class Goodness(NamedTuple):
+    """A row for each phone. Every measure is of about unit size.
+
+    `rivals` is the probability of each column in the phone's place. The last column's is that of
+    no sound there at all.
+    """
+
+    columns: Array
+    mean_shortfalls: Array
+    own: Array
+    context: Array
+    rivals: Array
+
+
+def measure(shortfalls: Array, alignment: Alignment) -> Goodness:
+    """`shortfalls` is (frames, columns) from `Curve.shortfalls`; the alignment is not empty."""
+    words, _, columns, starts, ends, *_ = alignment
+    lengths, rows = ends - starts, np.arange(len(columns))
+    frames, firsts = _ranges(starts, lengths)
+    spoken = shortfalls[frames]
+    own = spoken[np.arange(len(frames)), np.repeat(columns, lengths)]
+    odds = np.exp(spoken)
+    surest = 1 / odds.sum(axis=1)
+    per_frame = np.column_stack([own, np.exp(own) * surest, surest, odds[:, -1] * surest])
+    shortfall, probability, sureness, silence = np.add.reduceat(per_frame, firsts).T / lengths
+    peak = np.maximum.reduceat(own + np.log(surest), firsts)
+    worst = np.minimum.reduceat(own, firsts)
+
+    pauses = np.concatenate([[LONGEST_FRAMES], starts[1:] - ends[:-1], [LONGEST_FRAMES]])
+    totals = _replacements(shortfalls, alignment, pauses)
+    totals *= (ACOUSTIC_SCALE * np.minimum(LONGEST_FRAMES / lengths, 1))[:, None]
+    totals -= totals[rows, columns][:, None]
+    rivals = np.exp(totals - totals.max(axis=1, keepdims=True))
+    rivals /= rivals.sum(axis=1, keepdims=True)
+    totals[rows, columns] = -np.inf
+    replaced, dropped = np.arcsinh(totals[:, :-1].max(axis=1)), np.arcsinh(totals[:, -1])
+    duration = np.log(np.minimum(lengths, LONGEST_FRAMES) / 8)
+    pauses = np.sqrt(np.minimum(pauses, LONGEST_FRAMES) / LONGEST_FRAMES)
+
+    shared = np.column_stack([shortfall / 2, replaced, 3 * probability - 1.5, duration])
+    others = [np.arcsinh(peak), worst / 3, dropped, 4 * sureness - 2, 4 * silence]
+    others += [2 * np.sqrt(rivals[rows, columns]) - 1, pauses[:-1], pauses[1:]]
+    return Goodness(
+        columns,
+        shortfall,
+        np.column_stack([shared, *others]),
+        _context(shared, words, pauses),
+        rivals,
+    )
+
+
+def _replacements(shortfalls: Array, alignment: Alignment, pauses: Array) -> Array:
+    """(phones, columns): the best score of the frames around each phone, had it been each column.
+
+    The last column is for the phone left out, with its neighbours or a pause in its place.
+    """
+    _, _, columns, starts, ends, *_ = alignment
+    lengths = ends - starts
+    before = np.where(pauses[:-1], -1, np.roll(columns, 1))
+    after = np.where(pauses[1:], -1, np.roll(columns, -1))
+    room_before = np.where(pauses[:-1], pauses[:-1], np.roll(lengths, 1) - 2)
+    room_after = np.where(pauses[1:], pauses[1:], np.roll(lengths, -1) - 2)
+    firsts = np.maximum(starts - np.clip(room_before, 0, SLACK_FRAMES), 0)
+    lasts = np.minimum(ends + np.clip(room_after, 0, SLACK_FRAMES), len(shortfalls))
+    blocks = (slice(at, at + BLOCK_PHONES) for at in range(0, len(columns), BLOCK_PHONES))
+    return np.concatenate(
+        [_best_splits(shortfalls, firsts[b], lasts[b], before[b], after[b]) for b in blocks]
+    )
+
+
+def _best_splits(
+    shortfalls: Array, firsts: Array, lasts: Array, before: Array, after: Array
+) -> Array:
+    """The best split of each window in three: the column before, any one, the column after."""
+    counts = lasts - firsts + 1
+    frames, origins = _ranges(firsts, counts)
+    # Row i is the sum up to the start of `frames[i]`, plus a constant for its window.
+    sums = np.cumsum(shortfalls[frames - 1], axis=0, dtype=np.float64)
+    points = np.arange(len(frames))
+    left, right = sums[points, np.repeat(before, counts)], sums[points, np.repeat(after, counts)]
+    left -= np.repeat(left[origins], counts)
+    right = np.repeat(right[origins + counts - 1], counts) - right
+    # Each window is raised above the last, so that one running maximum serves them all.
+    steps = np.repeat(np.arange(len(counts)) * 1e9, counts)
+    entered = np.maximum.accumulate((left + steps)[:, None] - sums, axis=0)
+    sums += (right - steps)[:, None]
+    sums[LEAST_FRAMES:] += entered[:-LEAST_FRAMES]
+    sums[:LEAST_FRAMES] = -np.inf
+    best: Array = np.maximum.reduceat(sums, origins)
+    best[:, -1] = np.maximum(best[:, -1], np.maximum.reduceat(left + right, origins))
+    return best
+
+
+def _context(shared: Array, words: Array, pauses: Array) -> Array:
+    """The same measures of the other phones: next to each, in its word, and all around it."""
+    count = len(shared)
+    rows = np.arange(count)
+    edge = np.zeros((1, shared.shape[1]))
+    sums = np.concatenate([edge, np.cumsum(np.column_stack([shared]), axis=0)])
+
+    def of_others(firsts: Array, ends: Array) -> Array:
+        means: Array = (sums[ends] - sums[firsts] - shared) / (ends - firsts)[:, None]
+        return means
+
+    def near(reach: int) -> tuple[Array, Array]:
+        return np.maximum(rows - reach, 0), np.minimum(rows + reach + 1, count)
+
+    word = np.searchsorted(words, words), np.searchsorted(words, words, "right")
+    speaker = near(SPEAKER_REACH)
+    return np.column_stack(
+        [
+            np.concatenate([edge, shared[:-1]]),
+            np.concatenate([shared[1:], edge]),
+            2 * of_others(*near(4)),
+            3 * of_others(*speaker),
+            1 / (speaker[1] - speaker[0]),
+            2 * of_others(*word),
+            rows == word[0],
+            rows == word[1] - 1,
+            np.log(word[1] - word[0]) - 1,
+        ]
+    )
+
+
+def _ranges(starts: Array, lengths: Array) -> tuple[Array, Array]:
+    """Several ranges end to end, and where each begins."""
+    origins = np.cumsum(lengths) - lengths
+    return np.repeat(starts - origins, lengths) + np.arange(lengths.sum()), origins

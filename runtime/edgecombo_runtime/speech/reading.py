@@ -1,0 +1,89 @@
+"""A text as a model's columns, and where a reader said it."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.errors import InputError
+from edgecombo_runtime.speech.alignment import Alignment, Topology, Utterance, align_words
+from edgecombo_runtime.speech.segments import SHORTEST_FRAMES
+from edgecombo_runtime.speech.sounds import Sounds
+from edgecombo_runtime.speech.wordgraph import Pronunciations
+
+if TYPE_CHECKING:
+    from edgecombo_runtime.lexicon import Word
+    from edgecombo_runtime.speech.model import SpeechModel
+
+# Costs in nats, chosen on training speakers; docs/practice.md explains each.
+PAUSE_NATS = 8.0
+STRAY_FRAME_NATS = 3.5
+SKIP_NATS, SKIPPED_PHONE_NATS = 15.0, 3.0
+CHANGE_NATS, CHANGE_REACH_FRAMES = 6.0, 3
+
+
+def columns_of(model: "SpeechModel", words: Iterable["Word"]) -> list[Pronunciations]:
+    """Each word's pronunciations, less those with a sound that the model lacks."""
+    sounds = Sounds(model)
+
+    @cache
+    def column(phone: str) -> int | None:
+        try:
+            return model.labels.index(sounds.find(phone))
+        except InputError:
+            return None
+
+    spelled: list[Pronunciations] = []
+    for word in words:
+        known = [
+            [found for phone in phones if (found := column(phone)) is not None]
+            for phones in word.pronunciations
+            if None not in map(column, phones)
+        ]
+        if not known:
+            lacking = next(phone for phone in word.pronunciations[0] if column(phone) is None)
+            raise InputError(
+                f"{word.text!r} has the sound {lacking!r}, which is not one of this model's: "
+                + " ".join(sounds.labels)
+            )
+        spelled.append(known)
+    return spelled
+
+
+def align_readings(
+    readings: Sequence[tuple[Array, Sequence[Pronunciations]]], may_skip: bool
+) -> list[Alignment | None]:
+    """Align each pair of `Curve.shortfalls` and words.
+
+    Speech that is not in the text, such as a repeated word, is passed over as a costly pause.
+    """
+    utterances = []
+    for shortfalls, words in readings:
+        scores = shortfalls.copy()
+        np.maximum(scores[:, -1], -STRAY_FRAME_NATS, out=scores[:, -1])
+        # Less a constant, so that a longer pronunciation earns nothing for its extra boundaries.
+        boundaries = CHANGE_NATS * (_change_before(shortfalls) - 0.5)
+        utterances.append(Utterance(scores, words, boundaries))
+    if not utterances:
+        return []
+    silence = utterances[0].scores.shape[1] - 1
+    skip_nats = SKIP_NATS if may_skip else None
+    return align_words(
+        utterances, Topology(silence, SHORTEST_FRAMES, PAUSE_NATS, skip_nats, SKIPPED_PHONE_NATS)
+    )
+
+
+def _change_before(shortfalls: Array) -> Array:
+    """How much the probabilities change across each frame's start, 0 to 1 (squared Hellinger).
+
+    It marks a boundary even between two phones that were both said wrongly.
+    """
+    roots = np.exp(shortfalls / 2)
+    roots /= np.sqrt(np.einsum("ij,ij->i", roots, roots))[:, None]
+    frames = np.arange(len(roots))
+    before = roots.take(frames - CHANGE_REACH_FRAMES, axis=0, mode="clip")
+    after = roots.take(frames + CHANGE_REACH_FRAMES - 1, axis=0, mode="clip")
+    change: Array = 1 - np.einsum("ij,ij->i", before, after)
+    return change

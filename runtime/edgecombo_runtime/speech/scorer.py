@@ -1,0 +1,136 @@
+"""From a phone's goodness to the score that a learner is shown.
+
+A model's file may hold a scorer that was fitted to ratings, as plain data under the metadata key
+`scorer`. Any other model is scored by a `Curve` with default settings.
+"""
+
+from base64 import b64decode
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.speech.goodness import Goodness
+from edgecombo_runtime.speech.sounds import LEAST_PRIOR, PRIOR_POWER, Sounds
+from edgecombo_runtime.speech.stream import Frames
+from edgecombo_runtime.speech.trellis import LEAST_PROBABILITY
+
+if TYPE_CHECKING:
+    from edgecombo_runtime.speech.model import SpeechModel
+
+PASS_MARK = 0.5
+# Taken as the share of silence, for a model that has no label for it.
+SILENCE_PRIOR = 0.3
+# A default curve gives this log odds to a sound that is the likeliest in every frame.
+BEST_LOG_ODDS = 4.0
+
+
+class Curve:
+    """A sound's score from its frames alone, simple enough for a live bar or a graph.
+
+    The arrays are in the order of the model's labels.
+    """
+
+    def __init__(self, model: "SpeechModel") -> None:
+        self.sounds = sounds = Sounds(model)
+        priors = np.array(model.metadata["priors"], np.float32)
+        silence = np.delete(priors, sounds.columns).sum() or SILENCE_PRIOR
+        self._offsets = -PRIOR_POWER * np.log(np.append(priors, silence) + LEAST_PRIOR, dtype="f4")
+        self.offsets = self._offsets[:-1]
+        # The more sounds there are, the more often another leads a right one by chance.
+        self.passes = np.full(len(priors), -np.log(len(sounds.labels) + 1), np.float32)
+        self.slopes = -BEST_LOG_ODDS / self.passes
+        if fitted := model.metadata.get("scorer"):
+            for label, level in zip(fitted["sounds"].split(), fitted["passes"], strict=True):
+                if label in model.labels:
+                    column = model.labels.index(label)
+                    self.passes[column], self.slopes[column] = level, fitted["slope"]
+
+    def shortfalls(self, frames: Frames) -> Array:
+        """(frames, labels + 1): how far each label is behind the frame's best, in nats.
+
+        The last column is for no speech, and stands in for any silence labels.
+        """
+        columns = self.sounds.columns
+        speech = frames.probabilities[:, columns]
+        share = speech.sum(axis=1) + np.float32(1e-20)
+        activity = np.minimum(frames.activity, share)
+        logs = np.zeros((len(speech), len(self._offsets)), np.float32)
+        logs[:, columns], logs[:, -1] = speech * (activity / share)[:, None], 1 - activity
+        logs += np.float32(LEAST_PROBABILITY)
+        np.log(logs, out=logs)
+        logs += self._offsets
+        logs -= logs.max(axis=1, keepdims=True)
+        return logs
+
+    def scores(self, columns: Array | int, mean_shortfalls: Array) -> Array:
+        return sigmoid(self.slopes[columns] * (mean_shortfalls - self.passes[columns]))
+
+
+class Scorer:
+    """Scores phones and readings from 0 to 1. A phone is right from `PASS_MARK` up."""
+
+    def __init__(self, model: "SpeechModel") -> None:
+        self.curve = Curve(model)
+        self._fitted: dict[str, Any] | None = model.metadata.get("scorer")
+        if self._fitted:
+            # By name, since a model adapted from this one may have more labels, in another order.
+            names = [*self._fitted["sounds"].split(), None]
+            self._known = np.equal.outer(np.array([*model.labels, None]), np.array(names))
+            self._members = [
+                (member["weight"], member["inputs"], list(map(unpack_layer, member["layers"])))
+                for member in self._fitted["members"]
+            ]
+
+    def phones(self, goodness: Goodness) -> Array:
+        by_curve = self.curve.scores(goodness.columns, goodness.mean_shortfalls)
+        if not self._fitted:
+            return by_curve
+        inputs = member_inputs(goodness, self._known)
+        ratings = sum(
+            weight * forward(layers, np.hstack([inputs[name] for name in names]))
+            for weight, names, layers in self._members
+        )
+        learned = on_scale(ratings, self._fitted["pass_rating"])
+        return np.where(self._known.any(axis=1)[goodness.columns], learned, by_curve)
+
+    def reading(self, scores: Array, measures: Array) -> float:
+        """The score of the words that were said, from their phones' and `reading_measures`."""
+        if not self._fitted:
+            return float(scores.mean())
+        rating = forward(list(map(unpack_layer, self._fitted["reading"])), measures[None])
+        return float(rating[0])
+
+
+def member_inputs(goodness: Goodness, known: Array) -> dict[str, Array]:
+    """`known` is (columns, the scorer's sounds + 1), true where they are the same."""
+    return {
+        "own": goodness.own,
+        "context": goodness.context,
+        "sound": 2.0 * known[goodness.columns, :-1],
+        "rivals": 2 * np.sqrt(goodness.rivals @ known),
+    }
+
+
+def on_scale(ratings: Array, pass_rating: float) -> Array:
+    """Raters are lenient, so their scale is stretched to put the pass mark in the middle."""
+    scores: Array = np.interp(ratings, [0, pass_rating, 1], [0, PASS_MARK, 1])
+    return scores
+
+
+def forward(layers: list[Array], rows: Array) -> Array:
+    """An MLP with one output. The last row of each layer is its bias."""
+    for layer in layers[:-1]:
+        rows = np.maximum(rows @ layer[:-1] + layer[-1], 0)
+    return sigmoid(rows @ layers[-1][:-1, 0] + layers[-1][-1, 0])
+
+
+def unpack_layer(layer: dict[str, Any]) -> Array:
+    steps = np.frombuffer(b64decode(layer["weights"]), np.int8)
+    weights: Array = steps.reshape(-1, layer["outputs"]) * layer["scale"]
+    return weights
+
+
+def sigmoid(log_odds: Array) -> Array:
+    probabilities: Array = 0.5 + 0.5 * np.tanh(0.5 * log_odds)
+    return probabilities
