@@ -22,6 +22,10 @@ _MODULES = {
     "Segment": "speech.segments",
     "SegmentStream": "speech.segments",
     "find_segments": "speech.segments",
+    "assess": "speech.assessment",
+    "Report": "speech.assessment",
+    "WordReport": "speech.assessment",
+    "Phone": "speech.assessment",
     "align": "speech.practice",
     "classify": "speech.practice",
     "score": "speech.practice",
@@ -43,7 +47,9 @@ __all__ = [
     "MissingExtraError",
     "Model",
     "ModelFileError",
+    "Phone",
     "Phrase",
+    "Report",
     "Segment",
     "SegmentStream",
     "SpeechModel",
@@ -52,7 +58,9 @@ __all__ = [
     "TaggerModel",
     "UnknownWordError",
     "Word",
+    "WordReport",
     "align",
+    "assess",
     "classify",
     "find_segments",
     "load",
@@ -77,6 +85,7 @@ if TYPE_CHECKING:
     from edgecombo_runtime.model import Model
     from edgecombo_runtime.sequence.chart import Phrase
     from edgecombo_runtime.sequence.model import TaggerModel
+    from edgecombo_runtime.speech.assessment import Phone, Report, WordReport, assess
     from edgecombo_runtime.speech.model import SpeechModel
     from edgecombo_runtime.speech.practice import align, classify, score
     from edgecombo_runtime.speech.segments import Segment, SegmentStream, find_segments

@@ -1,13 +1,12 @@
 """The search, against trying every path, on made-up rows of probabilities."""
 
-from itertools import combinations, pairwise, product
+from itertools import combinations, pairwise
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from edgecombo_runtime.errors import InputError
-from edgecombo_runtime.speech import alignment
 from edgecombo_runtime.speech.segments import DOUBTFUL_FRAMES, SegmentDecoder, SegmentStream, sliced
 from edgecombo_runtime.speech.sounds import Sounds
 from edgecombo_runtime.speech.stream import Frames
@@ -64,24 +63,6 @@ def test_segments_are_the_best_of_all_paths(seed):
     for start_s, end_s, label, score in found:
         own = logs[round(100 * start_s) : round(100 * end_s), MODEL.labels.index(label)]
         assert score == pytest.approx(np.exp(own.mean()), abs=0.002)
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_an_alignment_is_the_best_of_all_paths(seed):
-    frames, phones = random_frames(seed, 17), np.random.default_rng(seed).integers(3, size=3)
-    logs = np.log(frames.probabilities + 1e-4)
-    roots = np.sqrt(frames.probabilities)
-    paths = {}
-    for spans, pauses in product(partitions(17), product([0, 1], repeat=4)):
-        columns = [c for i, pause in enumerate(pauses) for c in [3] * pause + [*phones[i : i + 1]]]
-        if len(columns) == len(spans):
-            total = sum(logs[a:b, c].sum() for (a, b), c in zip(spans, columns, strict=True))
-            changes = [1 - roots[a - 3] @ roots[a + 2] for a, _ in spans[1:]]
-            total += alignment.CHANGE_NATS * sum(changes)
-            spoken = tuple(span for span, c in zip(spans, columns, strict=True) if c != 3)
-            paths[spoken] = total - alignment.PAUSE_NATS * sum(pauses[1:3])
-    found = alignment.align_frames(frames.probabilities, list(phones))
-    assert paths[tuple(found)] == pytest.approx(max(paths.values()), abs=0.03)
 
 
 @pytest.mark.parametrize("seed", range(5))

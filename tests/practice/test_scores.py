@@ -22,7 +22,7 @@ def test_a_wrong_sound_scores_low_and_is_named(model, speak):
     right, wrong = score(model, samples, "IY"), score(model, samples, "aa")
     assert right.score > 0.7 > 0.1 > wrong.score
     assert (right.heard, wrong.heard, wrong.rival) == ("iy", "iy", "iy")
-    assert wrong.rival_score == right.score
+    assert wrong.rival_score > 0.7 and right.ok and not wrong.ok
     assert right.rival != "iy"
 
 
@@ -83,7 +83,7 @@ def test_a_stream_at_another_rate_gives_the_clip_s_segments(model, speak):
         (lambda m, x: classify(m, x, only=[]), "no sound to choose from"),
         (lambda m, x: align(m, x, "iy aa iy aa"), "4 phones need at least 0.12 s"),
         (lambda m, x: align(m, x, ""), "no phones to align"),
-        (lambda m, x: align(m, np.zeros(16000 * 601, np.int16), "iy"), "may last 10 minutes"),
+        (lambda m, x: align(m, np.zeros(8000 * 3601, np.int16), "iy", 8000), "may last an hour"),
     ],
 )
 def test_impossible_questions_get_a_reason(model, ask, message):

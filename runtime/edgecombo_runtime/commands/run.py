@@ -19,6 +19,7 @@ SUFFIX_FORMATS = {".csv": "csv", ".json": "json", ".textgrid": "textgrid"}
 # Options that mean something to only some kinds of model; the others refuse them.
 KINDS_OF_OPTION = {
     **dict.fromkeys(("format", "json", "only", "classify", "target", "align"), ("speech",)),
+    **dict.fromkeys(("text", "lexicon"), ("speech",)),
     "encoding": ("table", "tagger"),
 }
 
@@ -53,6 +54,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     question.add_argument(
         "--align", metavar="PHONES", help='find and score each of these phones, as in "sh iy p"'
     )
+    question.add_argument("--text", help="judge each word and phone of a reading of this text")
+    speech.add_argument(
+        "--lexicon", metavar="FILE", type=Path, help="pronunciations (default: built-in English)"
+    )
 
 
 def execute(arguments: argparse.Namespace) -> int:
@@ -75,7 +80,8 @@ def prepare(arguments: argparse.Namespace) -> Model:
     """The model, once the output and the options are found to suit it."""
     model = load_model_for(arguments.model, arguments.input)
     if arguments.output:
-        check_output(arguments.output, [locate(arguments.model), arguments.input])
+        inputs = [locate(arguments.model), arguments.input, arguments.lexicon]
+        check_output(arguments.output, [path for path in inputs if path])
     for option, kinds in KINDS_OF_OPTION.items():
         if getattr(arguments, option) and model.kind not in kinds:
             raise InputError(

@@ -9,12 +9,15 @@ import numpy as np
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.speech import formats, practice
-from edgecombo_runtime.speech.alignment import check_limits
+from edgecombo_runtime.speech.assessment import Assessor, Phone
 from edgecombo_runtime.speech.audiofile import AudioFile
 from edgecombo_runtime.speech.bandwidth import BandwidthCheck
 from edgecombo_runtime.speech.model import SpeechModel
 from edgecombo_runtime.speech.pooling import Score, classify_frames, score_frames
-from edgecombo_runtime.speech.segments import FRAMES_PER_S, Segment, SegmentDecoder
+from edgecombo_runtime.speech.reading import check_duration, read_lexicon
+from edgecombo_runtime.speech.reports import write_report
+from edgecombo_runtime.speech.scorer import Scorer
+from edgecombo_runtime.speech.segments import Segment, SegmentDecoder
 from edgecombo_runtime.speech.sounds import Sounds
 from edgecombo_runtime.speech.stream import Frames
 
@@ -22,25 +25,25 @@ from edgecombo_runtime.speech.stream import Frames
 def answer(model: SpeechModel, arguments: argparse.Namespace, form: str) -> Iterator[str]:
     """Bad options are refused at once; the audio is then worked through as the text is taken."""
     audio, only = AudioFile(arguments.input), arguments.only
-    per_clip = arguments.classify or arguments.target is not None
-    if (per_clip or arguments.probabilities) and form in ("textgrid", "audacity"):
-        raise InputError(f"the {form} format holds timed sounds only: use text, csv or json")
-    if arguments.align is not None and only is not None:
-        raise InputError("--align scores each phone against all sounds: leave out --only")
-    if arguments.probabilities and (arguments.align is not None or per_clip):
-        raise InputError("--probabilities does not go with --classify, --target or --align")
+    _check_options(arguments, form)
+    if arguments.text is not None:
+        check_duration(audio.duration_s)
+        assessor = Assessor(model, arguments.text, read_lexicon(arguments.lexicon))
+        report = assessor.report(Frames.joined(_frames(model, audio)))
+        return write_report(report, form, audio.duration_s)
     if arguments.probabilities:
         return _probabilities(model, audio, only, form)
 
     rows: formats.Rows
     columns: tuple[str, ...]
     if arguments.align is not None:
-        check_limits(-(-audio.length * FRAMES_PER_S // audio.sample_rate))
-        columns = practice.Phone._fields
+        check_duration(audio.duration_s)
+        columns = Phone._fields
         rows = practice.align(model, _whole(model, audio), arguments.align, audio.sample_rate)
     elif arguments.target is not None:
         sounds, columns = Sounds(model, only), Score._fields
-        rows = [score_frames(sounds, _frames(model, audio), sounds.find(arguments.target))]
+        target = sounds.find(arguments.target)
+        rows = [score_frames(Scorer(model), sounds, _frames(model, audio), target)]
     elif arguments.classify:
         found = classify_frames(Sounds(model, only), _frames(model, audio))
         columns = ("label", "probability")
@@ -50,6 +53,21 @@ def answer(model: SpeechModel, arguments: argparse.Namespace, form: str) -> Iter
         columns = Segment._fields
         rows = _or_note(_segments(SegmentDecoder(model, only), _frames(model, audio)), audio)
     return formats.WRITERS[form](columns, rows, audio.duration_s)
+
+
+def _check_options(arguments: argparse.Namespace, form: str) -> None:
+    questions = ("target", "align", "text")
+    asked = next((name for name in questions if getattr(arguments, name) is not None), None)
+    asked = "classify" if arguments.classify else asked
+    if arguments.probabilities and asked:
+        raise InputError(f"--probabilities does not go with --{asked}")
+    is_timed = not arguments.probabilities and asked in (None, "align", "text")
+    if form in ("textgrid", "audacity") and not is_timed:
+        raise InputError(f"the {form} format holds timed sounds only: use text, csv or json")
+    if arguments.only is not None and asked in ("align", "text"):
+        raise InputError(f"--{asked} scores each phone against all sounds: leave out --only")
+    if arguments.lexicon and asked != "text":
+        raise InputError("--lexicon goes with --text")
 
 
 def _blocks(model: SpeechModel, audio: AudioFile) -> Iterator[Array]:

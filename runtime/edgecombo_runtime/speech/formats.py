@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,13 +26,13 @@ def as_text(columns: Sequence[str], rows: Rows, duration_s: float) -> Iterator[s
 def as_csv(columns: Sequence[str], rows: Rows, duration_s: float) -> Iterator[str]:
     yield _csv_line(columns)
     for row in rows:
-        yield _csv_line(map(_rounded, row))
+        yield _csv_line(map(rounded, row))
 
 
 def as_json(columns: Sequence[str], rows: Rows, duration_s: float) -> Iterator[str]:
     yield "["
     for index, row in enumerate(rows):
-        record = dict(zip(columns, map(_rounded, row), strict=True))
+        record = dict(zip(columns, map(rounded, row), strict=True))
         yield f"{',' if index else ''}\n  {json.dumps(record)}"
     yield "\n]\n"
 
@@ -43,27 +43,44 @@ def as_audacity(columns: Sequence[str], rows: Rows, duration_s: float) -> Iterat
 
 
 def as_textgrid(columns: Sequence[str], rows: Rows, duration_s: float) -> Iterator[str]:
-    """Praat's long text format. Its intervals must cover the whole time, so gaps are filled."""
+    return textgrid({"phones": rows}, duration_s)
+
+
+def textgrid(tiers: Mapping[str, Rows], duration_s: float) -> Iterator[str]:
+    """Praat's long text format."""
     duration_s = duration_s or 1 / FRAMES_PER_S
+    filled = {name: _intervals(rows, duration_s) for name, rows in tiers.items()}
+    yield (
+        'File type = "ooTextFile"\nObject class = "TextGrid"\n\n'
+        f"xmin = 0\nxmax = {duration_s:.7f}\ntiers? <exists>\nsize = {len(tiers)}\nitem []:\n"
+    )
+    for tier, (name, intervals) in enumerate(filled.items(), 1):
+        yield (
+            f'    item [{tier}]:\n        class = "IntervalTier"\n'
+            f"        name = {_quoted(name)}\n        xmin = 0\n        xmax = {duration_s:.7f}\n"
+            f"        intervals: size = {len(intervals)}\n"
+        )
+        for number, (start_s, end_s, text) in enumerate(intervals, 1):
+            yield (
+                f"        intervals [{number}]:\n            xmin = {start_s:.7f}\n"
+                f"            xmax = {end_s:.7f}\n            text = {_quoted(text)}\n"
+            )
+
+
+def _intervals(rows: Rows, duration_s: float) -> list[tuple[float, float, str]]:
+    """A tier's intervals must cover the whole time, so gaps are filled."""
     intervals, now = [], 0.0
     for start_s, end_s, label, *_ in [*rows, (duration_s, duration_s, "")]:
         if start_s > now:
             intervals.append((now, start_s, ""))
         now = min(end_s, duration_s)
         if now > start_s:
-            intervals.append((start_s, now, for_terminal(label).replace('"', '""')))
-    yield (
-        'File type = "ooTextFile"\nObject class = "TextGrid"\n\n'
-        f"xmin = 0\nxmax = {duration_s:.7f}\n"
-        'tiers? <exists>\nsize = 1\nitem []:\n    item [1]:\n        class = "IntervalTier"\n'
-        f'        name = "phones"\n        xmin = 0\n        xmax = {duration_s:.7f}\n'
-        f"        intervals: size = {len(intervals)}\n"
-    )
-    for number, (start_s, end_s, text) in enumerate(intervals, 1):
-        yield (
-            f"        intervals [{number}]:\n            xmin = {start_s:.7f}\n"
-            f'            xmax = {end_s:.7f}\n            text = "{text}"\n'
-        )
+            intervals.append((start_s, now, label))
+    return intervals
+
+
+def _quoted(text: str) -> str:
+    return '"' + for_terminal(text).replace('"', '""') + '"'
 
 
 WRITERS: dict[str, Callable[[Sequence[str], Rows, float], Iterator[str]]] = {
@@ -102,7 +119,7 @@ def _digits(probabilities: Array) -> list[str]:
     return text.tobytes().decode().splitlines()
 
 
-def _rounded(cell: Any) -> Any:
+def rounded(cell: Any) -> Any:
     return round(cell, 4) if isinstance(cell, float) else cell
 
 

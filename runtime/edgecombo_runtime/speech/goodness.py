@@ -70,6 +70,14 @@ def measure(shortfalls: Array, alignment: Alignment) -> Goodness:
     )
 
 
+def measure_alone(shortfalls: Array, column: int) -> Goodness:
+    """Of one sound that fills all the frames."""
+    # So few frames that no other sound would fit are each counted several times.
+    frames = np.repeat(shortfalls, -(-LEAST_FRAMES // len(shortfalls)), axis=0)
+    whole = np.array([[0], [0], [column], [0], [len(frames)], [0]])
+    return measure(frames, Alignment._make([*whole, 0.0]))
+
+
 def _replacements(shortfalls: Array, alignment: Alignment, pauses: Array) -> Array:
     """(phones, columns): the best score of the frames around each phone, had it been each column.
 
@@ -117,7 +125,7 @@ def _context(shared: Array, words: Array, pauses: Array) -> Array:
     count = len(shared)
     rows = np.arange(count)
     edge = np.zeros((1, shared.shape[1]))
-    sums = np.concatenate([edge, np.cumsum(np.column_stack([shared]), axis=0)])
+    sums = np.concatenate([edge, np.cumsum(shared, axis=0)])
 
     def of_others(firsts: Array, ends: Array) -> Array:
         means: Array = (sums[ends] - sums[firsts] - shared) / (ends - firsts)[:, None]

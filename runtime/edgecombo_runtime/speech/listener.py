@@ -9,6 +9,7 @@ import numpy as np
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.speech.model import SpeechModel
 from edgecombo_runtime.speech.pooling import score_frames
+from edgecombo_runtime.speech.scorer import Scorer
 from edgecombo_runtime.speech.segments import FRAMES_PER_S, Segment, SegmentDecoder, sliced
 from edgecombo_runtime.speech.sounds import Sounds
 from edgecombo_runtime.speech.stream import Frames
@@ -30,6 +31,7 @@ class Listener:
         self._stream = model.stream(sample_rate)
         self._decoder = SegmentDecoder(model, only)
         self._sounds = Sounds(model, only)
+        self._scorer = Scorer(model)
         self._samples = np.zeros(0, np.float32)
         self._frames = self._stream.push_frames(self._samples)
         self._frame = 0
@@ -76,7 +78,7 @@ class Listener:
         *scores, _ = self._sounds.choices(frames).mean(axis=0).tolist()
         by_label = dict(zip(self._sounds.labels, scores, strict=True))
         leading = sorted(by_label, key=by_label.__getitem__, reverse=True)[:LEADING_SOUNDS]
-        event = {
+        event: Event = {
             "event": "update",
             "time_s": self._frame / FRAMES_PER_S,
             "level_db": round(10 * math.log10(float(samples @ samples) / count + 1e-10), 1),
@@ -84,9 +86,13 @@ class Listener:
             "activity": round(float(frames.activity.mean()), 3),
             "sounds": {label: round(by_label[label], 3) for label in leading},
         }
-        return (
-            event if self._target is None else event | {"score": round(by_label[self._target], 3)}
-        )
+        if self._target is not None:
+            curve, column = self._scorer.curve, self._sounds.column_of(self._target)
+            score = float(curve.scores(column, curve.shortfalls(frames)[:, column].mean()))
+            if self._sounds.is_exercise:
+                score *= by_label[self._target] / by_label[leading[0]] if max(scores) else 0
+            event["score"] = round(score * min(2 * event["activity"], 1), 3)
+        return event
 
     def _follow_attempt(self, frames: Frames, active: bool) -> list[Event]:
         self._quiet_updates = 0 if active else self._quiet_updates + 1
@@ -97,7 +103,9 @@ class Listener:
     def _end_attempt(self) -> list[Event]:
         if not self._attempt or self._target is None:
             return []
-        scored = score_frames(self._sounds, [Frames.joined(self._attempt)], self._target)
+        scored = score_frames(
+            self._scorer, self._sounds, [Frames.joined(self._attempt)], self._target
+        )
         self._attempt.clear()
         event = {"event": "attempt", "time_s": self._frame / FRAMES_PER_S}
         return [event | _rounded(scored._asdict())]

@@ -6,12 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from edgecombo_runtime.arrays import Array
-from edgecombo_runtime.speech.segments import SHORTEST_FRAMES
+from edgecombo_runtime.speech.goodness import measure_alone
+from edgecombo_runtime.speech.scorer import PASS_MARK, Scorer
+from edgecombo_runtime.speech.segments import SHORTEST_FRAMES, sliced
 from edgecombo_runtime.speech.sounds import NEAR_SHARE, Sounds
 from edgecombo_runtime.speech.stream import Frames
 from edgecombo_runtime.speech.trellis import LEAST_PROBABILITY
 
 NEAREST_FRAMES = 8
+SCORED_FRAMES = 3000
 
 
 class Answer(NamedTuple):
@@ -22,10 +25,10 @@ class Answer(NamedTuple):
 
 
 class Score(NamedTuple):
-    """How well `target` was said, from 0 to 1, and the likeliest other sound with its score.
+    """How well `target` was said, from 0 to 1, and the likeliest other sound with its probability.
 
-    `heard` is the likelier of the two. It is None for silence, and for speech that is like none of
-    an exercise's sounds.
+    `heard` is the target if it was right, and else the rival. It is None for silence, and for
+    speech that is like none of an exercise's sounds.
     """
 
     target: str
@@ -34,6 +37,10 @@ class Score(NamedTuple):
     rival: str | None
     rival_score: float
 
+    @property
+    def ok(self) -> bool:
+        return self.score >= PASS_MARK
+
 
 def classify_frames(sounds: Sounds, blocks: Iterable[Frames]) -> Answer:
     pooled, _ = _pooled(sounds, blocks)
@@ -41,16 +48,45 @@ def classify_frames(sounds: Sounds, blocks: Iterable[Frames]) -> Answer:
     return Answer(next(iter(ranked)) if pooled.any() else None, ranked)
 
 
-def score_frames(sounds: Sounds, blocks: Iterable[Frames], target: str) -> Score:
-    pooled, nearness = _pooled(sounds, blocks)
+def score_frames(scorer: Scorer, sounds: Sounds, blocks: Iterable[Frames], target: str) -> Score:
+    attempt = _Attempt(sounds)
+    pooled, nearness = _pooled(sounds, map(attempt.keep, blocks))
     if not pooled.any():
         return Score(target, 0.0, None, None, 0.0)
-    scores = dict(zip(sounds.labels, (pooled * nearness).tolist(), strict=True))
-    own = scores.pop(target)
-    rival = max(scores, key=scores.__getitem__, default=None)
-    rival_score = max(scores.values(), default=0.0)
-    heard = target if own >= rival_score else rival
-    return Score(target, own, heard if nearness > 0.5 else None, rival, rival_score)
+    chances = dict(zip(sounds.labels, (pooled * nearness).tolist(), strict=True))
+    own = chances.pop(target)
+    rival = max(chances, key=chances.__getitem__, default=None)
+    rival_score = max(chances.values(), default=0.0)
+    shortfalls = scorer.curve.shortfalls(attempt.frames())
+    score = float(scorer.phones(measure_alone(shortfalls, sounds.column_of(target)))[0])
+    if sounds.is_exercise and own < rival_score:
+        # An exercise is about telling its sounds apart, however near to each other they are.
+        score *= own / rival_score
+    heard = target if score >= PASS_MARK else rival if nearness > 0.5 else None
+    return Score(target, score, heard, rival, rival_score)
+
+
+class _Attempt:
+    """The frames of a clip that are scored: its latest speech that is near the sounds."""
+
+    def __init__(self, sounds: Sounds) -> None:
+        self._sounds = sounds
+        self._kept: list[Frames] = []
+
+    def keep(self, block: Frames) -> Frames:
+        speech = _rows(block, self._sounds.evidence(block)[0] > 0.5)
+        self._kept = [sliced(Frames.joined([*self._kept, speech]), -SCORED_FRAMES, None)]
+        return block
+
+    def frames(self) -> Frames:
+        (speech,) = self._kept
+        activity, evidence = self._sounds.evidence(speech)
+        shares = evidence.sum(axis=1) / activity
+        return _rows(speech, shares >= min(NEAR_SHARE, np.sort(shares)[-NEAREST_FRAMES:][0]))
+
+
+def _rows(frames: Frames, chosen: Array) -> Frames:
+    return Frames(*(rows[chosen] for rows in frames))
 
 
 def _pooled(sounds: Sounds, blocks: Iterable[Frames]) -> tuple[Array, float]:

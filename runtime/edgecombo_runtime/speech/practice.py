@@ -5,15 +5,16 @@ exercise's sounds, and `warp` starts from a speaker's saved `Stream.warp`.
 """
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError
-from edgecombo_runtime.speech.alignment import align_frames, check_size
+from edgecombo_runtime.speech.assessment import Phone, judged_phones
+from edgecombo_runtime.speech.goodness import measure
 from edgecombo_runtime.speech.pooling import Answer, Score, classify_frames, score_frames
-from edgecombo_runtime.speech.segments import FRAMES_PER_S, sliced
+from edgecombo_runtime.speech.reading import align_readings, analyse_clip
+from edgecombo_runtime.speech.scorer import Scorer
+from edgecombo_runtime.speech.segments import FRAMES_PER_S, SHORTEST_FRAMES, sliced
 from edgecombo_runtime.speech.sounds import Sounds
 from edgecombo_runtime.speech.stream import Frames
 
@@ -21,18 +22,6 @@ if TYPE_CHECKING:
     from edgecombo_runtime.speech.model import SpeechModel
 
 Span = tuple[float, float]
-
-
-class Phone(NamedTuple):
-    """One aligned phone. The fields after `label` are as in `Score`."""
-
-    start_s: float
-    end_s: float
-    label: str
-    score: float
-    heard: str | None
-    rival: str | None
-    rival_score: float
 
 
 def classify(
@@ -63,7 +52,7 @@ def score(
     sounds = Sounds(model, only)
     target = sounds.find(target)
     frames = _within(model.analyse(samples, sample_rate, warp), span_s)
-    return score_frames(sounds, [frames], target)
+    return score_frames(Scorer(model), sounds, [frames], target)
 
 
 def align(
@@ -75,19 +64,23 @@ def align(
     warp: float | None = None,
 ) -> list[Phone]:
     """Find and score each of `phones`, in order. Pauses are found, listed or not."""
-    sounds = Sounds(model)
+    scorer = Scorer(model)
+    sounds = scorer.curve.sounds
     names = [name for name in sounds.split(phones) if name not in model.silence_labels]
-    labels = [sounds.find(name) for name in names]
-    if np.ndim(samples) and sample_rate > 0:
-        check_size(-(-len(samples) * FRAMES_PER_S // sample_rate), len(labels))
-    frames = model.analyse(samples, sample_rate, warp)
-    columns = [sounds.labels.index(label) for label in labels]
-    spans = align_frames(sounds.choices(frames), columns)
-    aligned = []
-    for label, (start, end) in zip(labels, spans, strict=True):
-        scored = score_frames(sounds, [sliced(frames, start, end)], label)
-        aligned.append(Phone(start / FRAMES_PER_S, end / FRAMES_PER_S, *scored))
-    return aligned
+    # Each phone is a word of its own, so that a pause may follow any.
+    words = [[[sounds.column_of(name)]] for name in names]
+    if not words:
+        raise InputError("there are no phones to align")
+    shortfalls = scorer.curve.shortfalls(analyse_clip(model, samples, sample_rate, warp))
+    (alignment,) = align_readings([(shortfalls, words)], may_skip=False)
+    if alignment is None:
+        subject = "a phone needs" if len(words) == 1 else f"{len(words)} phones need"
+        raise InputError(
+            f"{subject} at least {len(words) * SHORTEST_FRAMES / FRAMES_PER_S:g} s of audio, "
+            f"and the clip has {len(shortfalls) / FRAMES_PER_S:g} s"
+        )
+    goodness = measure(shortfalls, alignment)
+    return judged_phones(model.labels, alignment, goodness, scorer.phones(goodness))
 
 
 def _within(frames: Frames, span_s: Span | None) -> Frames:

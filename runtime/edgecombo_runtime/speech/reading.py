@@ -1,8 +1,9 @@
 """A text as a model's columns, and where a reader said it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -11,17 +12,55 @@ from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.speech.alignment import Alignment, Topology, Utterance, align_words
 from edgecombo_runtime.speech.segments import SHORTEST_FRAMES
 from edgecombo_runtime.speech.sounds import Sounds
+from edgecombo_runtime.speech.stream import Frames
 from edgecombo_runtime.speech.wordgraph import Pronunciations
 
 if TYPE_CHECKING:
-    from edgecombo_runtime.lexicon import Word
+    from edgecombo_runtime.lexicon import Lexicon, Word
     from edgecombo_runtime.speech.model import SpeechModel
 
+Pronouncing: TypeAlias = "Mapping[str, str | Sequence[str]] | Lexicon | None"
+
+MAX_SECONDS = 3600
 # Costs in nats, chosen on training speakers; docs/practice.md explains each.
 PAUSE_NATS = 8.0
 STRAY_FRAME_NATS = 3.5
 SKIP_NATS, SKIPPED_PHONE_NATS = 15.0, 3.0
 CHANGE_NATS, CHANGE_REACH_FRAMES = 6.0, 3
+
+
+def check_duration(duration_s: float) -> None:
+    if duration_s > MAX_SECONDS:
+        raise InputError("a clip to score may last an hour: give it in parts")
+
+
+def analyse_clip(
+    model: "SpeechModel", samples: Array, sample_rate: int, warp: float | None
+) -> Frames:
+    if np.ndim(samples) and sample_rate > 0:
+        check_duration(len(samples) / sample_rate)
+    return model.analyse(samples, sample_rate, warp)
+
+
+def lexicon_for(model: "SpeechModel", pronunciations: Pronouncing) -> "Lexicon":
+    """English with these changes, or the given `Lexicon` as it is."""
+    from edgecombo_runtime.lexicon import Lexicon
+
+    if isinstance(pronunciations, Lexicon):
+        return pronunciations
+    # English would read S as s, which in some phone sets is another sound.
+    tells_case = len({label.lower() for label in model.labels}) < len(model.labels)
+    return (Lexicon() if tells_case else Lexicon.english()).updated(pronunciations or {})
+
+
+def read_lexicon(path: Path | None, encoding: str | None = None) -> "Lexicon":
+    """What `--lexicon` means: an ARPAbet file adds to English, and any other stands alone."""
+    from edgecombo_runtime.lexicon import Lexicon
+
+    if path is None:
+        return Lexicon.english()
+    own = Lexicon.read(path, encoding)
+    return Lexicon.english().updated(own) if own.is_arpabet else own
 
 
 def columns_of(model: "SpeechModel", words: Iterable["Word"]) -> list[Pronunciations]:
@@ -31,7 +70,7 @@ def columns_of(model: "SpeechModel", words: Iterable["Word"]) -> list[Pronunciat
     @cache
     def column(phone: str) -> int | None:
         try:
-            return model.labels.index(sounds.find(phone))
+            return sounds.column_of(phone)
         except InputError:
             return None
 

@@ -23,6 +23,8 @@ PASS_MARK = 0.5
 SILENCE_PRIOR = 0.3
 # A default curve gives this log odds to a sound that is the likeliest in every frame.
 BEST_LOG_ODDS = 4.0
+# A reading's score fades to nothing as its share of right phones falls through this range.
+ATTEMPT_SHARES = (0.1, 0.4)
 
 
 class Curve:
@@ -94,12 +96,20 @@ class Scorer:
         learned = on_scale(ratings, self._fitted["pass_rating"])
         return np.where(self._known.any(axis=1)[goodness.columns], learned, by_curve)
 
-    def reading(self, scores: Array, measures: Array) -> float:
-        """The score of the words that were said, from their phones' and `reading_measures`."""
+    def reading(self, goodness: Goodness, scores: Array) -> float:
+        """The score of the words that were said, given their phones' scores."""
         if not self._fitted:
             return float(scores.mean())
-        rating = forward(list(map(unpack_layer, self._fitted["reading"])), measures[None])
-        return float(rating[0])
+        measures = np.append(reading_measures(goodness, scores), 1)
+        rating = float(sigmoid(measures @ self._fitted["reading"]))
+        # Raters give points to any attempt at a text, but other speech must earn nothing.
+        return rating * float(np.interp(np.mean(scores >= PASS_MARK), ATTEMPT_SHARES, [0, 1]))
+
+
+def reading_measures(goodness: Goodness, scores: Array) -> Array:
+    by_score = [scores, scores >= PASS_MARK, scores**4]
+    means = np.column_stack([*by_score, goodness.own]).mean(axis=0)
+    return np.append(means, np.sort(scores)[:3].mean())
 
 
 def member_inputs(goodness: Goodness, known: Array) -> dict[str, Array]:

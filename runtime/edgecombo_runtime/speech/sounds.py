@@ -43,6 +43,7 @@ class Sounds:
             raise InputError(f"this needs a speech model, not a {model.kind} model")
         self._model = model
         self.labels = [label for label in model.labels if label not in model.silence_labels]
+        self.is_exercise = only is not None
         if only is not None:
             self.labels = list(dict.fromkeys(map(self.find, self.split(only))))
         if not self.labels:
@@ -77,6 +78,10 @@ class Sounds:
             if len(similar) == 1 and similar[0] in self.labels:
                 return str(similar[0])
         raise InputError(f"{name!r} is not one of the sounds here: {' '.join(self.labels)}")
+
+    def column_of(self, name: str) -> int:
+        """The place, among the model's labels, of the sound that `name` means."""
+        return self._model.labels.index(self.find(name))
 
     def evidence(self, frames: Frames) -> tuple[Array, Array]:
         """Each frame's probability of being a sound of speech, and of being each of these."""
