@@ -12,8 +12,8 @@ import numpy as np
 from edgecombo.budget.limits import Budget
 from edgecombo.options import Options
 from edgecombo.table.dataset import read_training_table
-from edgecombo.table.training import select_model
-from edgecombo.table.trial import Trial
+from edgecombo.table.selection import select_model
+from edgecombo.table.validation import Validation
 from edgecombo_export.table.structure import probabilities_of
 from table_data import SETS, print_table, read_part
 from timing import data_folder
@@ -22,23 +22,25 @@ RIVALS = ("best member", "average", "weighted", "learned")
 
 
 def export(name, options):
-    """The selection, its trial, the file's test error in percent, and the CPU seconds taken."""
+    """The selection, its validation, the test error in percent, and the CPU seconds taken."""
     start = time.process_time()
-    trial = Trial(read_training_table(data_folder() / name / "train.csv", options), options)
-    selection = select_model(trial)
+    validation = Validation(
+        read_training_table(data_folder() / name / "train.csv", options), options
+    )
+    selection = select_model(validation)
     seconds = time.process_time() - start
     rows, labels = read_part(name, "test")
     error = 100 * np.mean(selection.chosen.draft.load().predict(rows) != labels)
-    return selection, trial, error, seconds
+    return selection, validation, error, seconds
 
 
-def errors_by_combiner(name, trial, members):
+def errors_by_combiner(name, validation, members):
     """The same calibrated float members under each rival, and last under AHP."""
     rows, labels = read_part(name, "test")
     tested = [probabilities_of(member.final, rows) for member in members]
-    best = tested[np.argmax([trial.accuracy(member.probabilities) for member in members])]
-    fused = [trial.fuse(members, combiner)(tested) for combiner in (*RIVALS[1:], "ahp")]
-    return [100 * np.mean(trial.classes[p.argmax(axis=1)] != labels) for p in (best, *fused)]
+    best = tested[np.argmax([validation.accuracy(member.probabilities) for member in members])]
+    fused = [validation.fuse(members, combiner)(tested) for combiner in (*RIVALS[1:], "ahp")]
+    return [100 * np.mean(validation.classes[p.argmax(axis=1)] != labels) for p in (best, *fused)]
 
 
 def against_ahp(errors):
@@ -59,7 +61,10 @@ def over_seeds():
         defaults.append(
             [name, first.name, f"{kilobytes:.0f}", f"{errors[0]:.2f}", spread, round(seconds)]
         )
-        fused = [errors_by_combiner(name, trial, [*s.members.values()]) for s, trial, *_ in runs]
+        fused = [
+            errors_by_combiner(name, validation, [*s.members.values()])
+            for s, validation, *_ in runs
+        ]
         combiners.append([name, *against_ahp(np.array(fused))])
     columns = ["set", "model", "kB", "error, %", "over five seeds", "most CPU seconds"]
     print_table("With defaults", columns, defaults)

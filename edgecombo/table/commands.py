@@ -13,7 +13,7 @@ import numpy as np
 
 from edgecombo.options import Options
 from edgecombo.report.outcome import Outcome, counted
-from edgecombo.table.dataset import Layout, read_rows, read_test_table, read_training_table
+from edgecombo.table.dataset import TableSchema, read_rows, read_test_table, read_training_table
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.files import write_atomically
 from edgecombo_runtime.text import for_spreadsheet, for_terminal
@@ -26,16 +26,16 @@ BLOCK_CELLS = 1_000_000
 
 # scikit-learn takes a second to import, so only the commands that train import it.
 def train(data: Path, options: Options) -> tuple["Draft", Outcome]:
+    from edgecombo.table.selection import select_model
     from edgecombo.table.summary import summarise
-    from edgecombo.table.training import select_model
-    from edgecombo.table.trial import Trial
+    from edgecombo.table.validation import Validation
     from edgecombo_export.table.verify import TieWarning
 
     # The scores printed are the file's own, so how it settles a tie is no news.
     warnings.simplefilter("ignore", TieWarning)
-    trial = Trial(read_training_table(data, options), options)
-    selection = select_model(trial)
-    return selection.chosen.draft, summarise(data, trial, selection)
+    validation = Validation(read_training_table(data, options), options)
+    selection = select_model(validation)
+    return selection.chosen.draft, summarise(data, validation, selection)
 
 
 def compare(data: Path, test: Path, options: Options) -> Outcome:
@@ -47,7 +47,7 @@ def compare(data: Path, test: Path, options: Options) -> Outcome:
 def evaluate(model: Any, data: Path, options: Options) -> Outcome:
     from edgecombo.table.scoring import add_scores
 
-    table = read_test_table(data, Layout.of(model), options)
+    table = read_test_table(data, TableSchema.of(model), options)
     title = f"{counted(len(table), 'row')} of {data}"
     outcome = Outcome(title, {"kind": "table"}, notes=list(table.notes))
     outcome.member_weights = {each["name"]: each["weight"] for each in model.metadata["members"]}
@@ -57,7 +57,7 @@ def evaluate(model: Any, data: Path, options: Options) -> Outcome:
 
 def run(model: Any, table: Path, output: Path | None, probabilities: bool) -> None:
     """CSV with a row for each of the table's, in its order."""
-    rows, notes = read_rows(table, Layout.of(model))
+    rows, notes = read_rows(table, TableSchema.of(model))
     for note in notes:
         print(for_terminal(note), file=sys.stderr)
     blocks = _answers(model, rows, probabilities, to_terminal=not output and sys.stdout.isatty())
@@ -75,18 +75,18 @@ def _answers(model: Any, rows: Array, probabilities: bool, to_terminal: bool) ->
         return text.getvalue().removesuffix("\r\n")
 
     cells = {label: cell(label) for label in model.labels}
-    header = [cell(Layout.of(model).label), *(cells.values() if probabilities else ())]
+    header = [cell(TableSchema.of(model).label), *(cells.values() if probabilities else ())]
     yield ",".join(header) + "\n"
     step = BLOCK_CELLS // len(cells)
     for start in range(0, len(rows), step):
-        labels, chances = model.predict_with_proba(rows[start : start + step])
+        labels, probabilities = model.predict_with_proba(rows[start : start + step])
         lines = [cells[label] for label in labels.tolist()]
-        yield "\n".join(map(add, lines, _as_text(chances)) if probabilities else lines) + "\n"
+        yield "\n".join(map(add, lines, _as_text(probabilities)) if probabilities else lines) + "\n"
 
 
-def _as_text(chances: Array) -> list[str]:
+def _as_text(probabilities: Array) -> list[str]:
     """Such as ",0.2500,0.7500" for each row. Looking numbers up is far faster than formatting."""
     texts = np.array([f",{step / 10_000:.4f}" for step in range(10_001)])
-    cells = texts.take(np.rint(chances * np.float64(10_000)).astype(np.intp), mode="clip")
-    lines: list[str] = cells.view(f"U{len(texts[0]) * chances.shape[1]}")[:, 0].tolist()
+    cells = texts.take(np.rint(probabilities * np.float64(10_000)).astype(np.intp), mode="clip")
+    lines: list[str] = cells.view(f"U{len(texts[0]) * probabilities.shape[1]}")[:, 0].tolist()
     return lines

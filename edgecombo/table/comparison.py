@@ -10,11 +10,11 @@ from edgecombo.ensemble.fusion import COMBINERS, COMMITTEES, check_combiner
 from edgecombo.options import Options
 from edgecombo.report.errorrate import ErrorRate
 from edgecombo.report.outcome import Outcome, SizePoint, Table
-from edgecombo.table.dataset import Layout, read_test_table, read_training_table
-from edgecombo.table.planning import Planner
+from edgecombo.table.dataset import TableSchema, read_test_table, read_training_table
 from edgecombo.table.scoring import as_model_labels, unseen_label_notes
-from edgecombo.table.training import train_committee, train_members
-from edgecombo.table.trial import Trial
+from edgecombo.table.selection import train_committee, train_members
+from edgecombo.table.sizing import MemberSearch
+from edgecombo.table.validation import Validation
 from edgecombo_runtime.errors import BudgetError, InputError
 from edgecombo_runtime.profiling.units import size_text
 
@@ -22,32 +22,34 @@ from edgecombo_runtime.profiling.units import size_text
 def compare(data: Path, test: Path, options: Options) -> Outcome:
     combiners = [options.combiner] if options.combiner else [*COMBINERS, *COMMITTEES]
     check_combiner(combiners[0])
-    trial = Trial(read_training_table(data, options), options)
-    layout = Layout(trial.data.columns, len(trial.data.columns), trial.data.label)
-    tested = read_test_table(test, layout, Options())
-    truth = as_model_labels(tested.labels, trial.classes.tolist())
+    validation = Validation(read_training_table(data, options), options)
+    schema = TableSchema(
+        validation.data.columns, len(validation.data.columns), validation.data.label
+    )
+    tested = read_test_table(test, schema, Options())
+    truth = as_model_labels(tested.labels, validation.classes.tolist())
     precision = "float32" if options.precision == "float32" else "int8"
     outcome = Outcome(
-        f"Trained on {len(trial.data):,} rows of {data}, tested on {len(tested):,} of {test}",
-        notes=trial.data.notes + tested.notes + unseen_label_notes(truth, trial.classes),
+        f"Trained on {len(validation.data):,} rows of {data}, tested on {len(tested):,} of {test}",
+        notes=validation.data.notes + tested.notes + unseen_label_notes(truth, validation.classes),
     )
 
     def score(estimator: Any) -> tuple[Any, int]:
-        draft = trial.draft(estimator, precision)
+        draft = validation.draft(estimator, precision)
         size_bytes = price(draft, options.budget).size_bytes
         return draft.load().predict(tested.rows) != truth, size_bytes
 
-    members = train_members(Planner(trial, precision, "ahp"))
+    members = train_members(MemberSearch(validation, precision, "ahp"))
     results = {name: score(member.final) for name, member in members.items()}
-    best = max(members, key=lambda name: trial.accuracy(members[name].probabilities))
+    best = max(members, key=lambda name: validation.accuracy(members[name].probabilities))
     oracle = np.all([wrong for wrong, _ in results.values()], axis=0)
     results |= {"best member": results[best], "oracle": (oracle, 0)}
     for combiner in combiners:
         try:
             _, ensemble = (
-                trial.ensembles(members, combiner)
+                validation.ensembles(members, combiner)
                 if combiner in COMBINERS
-                else train_committee(Planner(trial, precision, combiner))
+                else train_committee(MemberSearch(validation, precision, combiner))
             )
         except (BudgetError, InputError) as error:
             outcome.notes.append(f"No row for {combiner}: {error}.")
@@ -57,8 +59,8 @@ def compare(data: Path, test: Path, options: Options) -> Outcome:
     outcome.figures |= {"kind": "table", "precision": precision, "best_member": best}
     outcome.notes.append(
         f"Files are {precision}. The best member ({best}), weights and temperatures were chosen on "
-        f"{len(trial.held_out):,} held-out training rows. The oracle is right wherever any member "
-        "is. Bagging and boosting train members of their own."
+        f"{len(validation.held_out):,} held-out training rows. The oracle is right wherever any "
+        "member is. Bagging and boosting train members of their own."
     )
     return outcome
 

@@ -19,7 +19,7 @@ ROW_NAMES = {"id", "index", "row"}
 
 
 @dataclass(frozen=True)
-class Dataset:
+class TableDataset:
     """`units` are held out whole; `strata` are what group weights go by."""
 
     rows: Array
@@ -33,7 +33,7 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def part(self, rows: Array) -> "Dataset":
+    def part(self, rows: Array) -> "TableDataset":
         return replace(
             self,
             rows=self.rows[rows],
@@ -43,7 +43,7 @@ class Dataset:
         )
 
 
-class Layout(NamedTuple):
+class TableSchema(NamedTuple):
     """What a model reads: `width` features, by name if it has `columns`."""
 
     columns: list[str] | None
@@ -51,11 +51,11 @@ class Layout(NamedTuple):
     label: str
 
     @classmethod
-    def of(cls, model: Any) -> "Layout":
+    def of(cls, model: Any) -> "TableSchema":
         return cls(model.columns, model.width, model.metadata.get("label", "label"))
 
 
-def read_training_table(path: Path, options: Options) -> Dataset:
+def read_training_table(path: Path, options: Options) -> TableDataset:
     label = options.label or "label"
     table = read_table(path, [label])
     labels = _labels(table, label)
@@ -82,24 +82,26 @@ def read_training_table(path: Path, options: Options) -> Dataset:
     # Groups that have weights must all be among the held-out rows, so none is held out whole.
     units, strata = (None, groups) if options.group_weights else (groups, None)
     name = table.columns[table.index(label)]
-    return Dataset(rows[:, kept], labels, features, name, units, strata, notes)
+    return TableDataset(rows[:, kept], labels, features, name, units, strata, notes)
 
 
-def read_test_table(path: Path, layout: Layout, options: Options) -> Dataset:
+def read_test_table(path: Path, schema: TableSchema, options: Options) -> TableDataset:
     """Labelled rows with the columns that a model reads, in its order."""
-    label = options.label or layout.label
+    label = options.label or schema.label
     table = read_table(path, [label])
     labels = _labels(table, label)
-    columns = _model_columns(table, layout, label, options.group, *options.ignore)
+    columns = _model_columns(table, schema, label, options.group, *options.ignore)
     strata = np.array(table.text(options.group)) if options.group else None
-    return Dataset(_features(table, columns), labels, columns, label, None, strata, table.notes)
+    return TableDataset(
+        _features(table, columns), labels, columns, label, None, strata, table.notes
+    )
 
 
-def read_rows(path: Path, layout: Layout) -> tuple[Array, list[str]]:
+def read_rows(path: Path, schema: TableSchema) -> tuple[Array, list[str]]:
     """The features that a model takes, and notes on what was passed over."""
-    label = layout.label
-    table = read_table(path, layout.columns or [label])
-    columns = _model_columns(table, layout, label if label in table else None)
+    label = schema.label
+    table = read_table(path, schema.columns or [label])
+    columns = _model_columns(table, schema, label if label in table else None)
     return _features(table, columns), table.notes
 
 
@@ -111,16 +113,16 @@ def spelled_alike(labels: Sequence[str], known: Sequence[str] = ()) -> Array:
     return np.array([chosen[label] for label in labels])
 
 
-def _model_columns(table: TextTable, layout: Layout, *others: str | None) -> list[str]:
-    if layout.columns:
-        return layout.columns
+def _model_columns(table: TextTable, schema: TableSchema, *others: str | None) -> list[str]:
+    if schema.columns:
+        return schema.columns
     columns = table.others(*others)
     numeric = all(name.lstrip("+-.")[:1].isdigit() for name in columns)
     if numeric and columns != [str(place) for place in range(len(columns))]:
         raise InputError(f"{table.path} starts with numbers: add a header line that names them")
-    if len(columns) != layout.width:
+    if len(columns) != schema.width:
         raise InputError(
-            f"{table.path} has {len(columns)} feature columns, and the model takes {layout.width}"
+            f"{table.path} has {len(columns)} feature columns, and the model takes {schema.width}"
         )
     return columns
 

@@ -19,7 +19,7 @@ from sklearn.preprocessing import FunctionTransformer, RobustScaler, StandardSca
 from sklearn.svm import SVC
 
 from edgecombo.ensemble.network import AnnealedMLP
-from edgecombo.table.dataset import Dataset
+from edgecombo.table.dataset import TableDataset
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError
 
@@ -34,21 +34,26 @@ MAX_WIDTH = 4096
 LEAF_BYTES = 64
 
 
-class Restraint(NamedTuple):
+class Regularisation(NamedTuple):
     """How hard a network is kept from learning its rows by heart."""
 
     noise: float
     decay: float
 
 
-RESTRAINTS = [Restraint(0.04, 1), Restraint(0.15, 1), Restraint(0.3, 3), Restraint(0.6, 20)]
+REGULARISATIONS = [
+    Regularisation(0.04, 1),
+    Regularisation(0.15, 1),
+    Regularisation(0.3, 3),
+    Regularisation(0.6, 20),
+]
 
 
 @dataclass(frozen=True)
-class Workshop:
+class MemberFactory:
     """Makes untrained members for `data`. One of trees is grown to about `room_bytes`."""
 
-    data: Dataset
+    data: TableDataset
     seed: int
     room_bytes: int
 
@@ -83,7 +88,7 @@ class Workshop:
         return int(widths[:-1] @ widths[1:])
 
     def network(
-        self, hidden: tuple[int, ...], restraint: Restraint, index: int, effort: float = 1
+        self, hidden: tuple[int, ...], regularisation: Regularisation, index: int, effort: float = 1
     ) -> Pipeline:
         batch_size = 128 if len(self.data) < 50_000 else 256
         steps = min(EPOCHS * len(self.data), MOST_WORK / self.weights(hidden)) / batch_size
@@ -93,8 +98,8 @@ class Workshop:
             steps=int(steps),
             batch_size=batch_size,
             learning_rate=0.01 * min(1, (128 / max(self.features, *hidden)) ** 0.5),
-            weight_decay=restraint.decay * 200 / max(steps, FEWEST_STEPS),
-            noise=restraint.noise,
+            weight_decay=regularisation.decay * 200 / max(steps, FEWEST_STEPS),
+            noise=regularisation.noise,
             label_smoothing=0.03,
             random_state=(self.seed * 1000 + index) % 2**32,
         )
@@ -145,26 +150,26 @@ class Workshop:
 
 
 # Each gives the settings to try; the held-out rows choose among them.
-KINDS: dict[str, Callable[[Workshop], list[Any]]] = {
-    "svm": Workshop.svm,
-    "knn": Workshop.knn,
-    "logistic": Workshop.logistic,
-    "lda": Workshop.lda,
-    "bayes": Workshop.bayes,
-    "forest": Workshop.forest,
-    "trees": Workshop.trees,
+KINDS: dict[str, Callable[[MemberFactory], list[Any]]] = {
+    "svm": MemberFactory.svm,
+    "knn": MemberFactory.knn,
+    "logistic": MemberFactory.logistic,
+    "lda": MemberFactory.lda,
+    "bayes": MemberFactory.bayes,
+    "forest": MemberFactory.forest,
+    "trees": MemberFactory.trees,
 }
 
 
-class Request(NamedTuple):
+class MemberSpec(NamedTuple):
     """One member. A network with no `hidden` widths is as wide as the budget allows."""
 
     kind: str
     hidden: tuple[int, ...] | None = None
 
 
-def parse_members(names: Sequence[str]) -> list[Request]:
-    requests = []
+def parse_members(names: Sequence[str]) -> list[MemberSpec]:
+    specs = []
     for name in names:
         sized = re.fullmatch(r"mlp:([1-9]\d*(x[1-9]\d*)*)", name)
         hidden = tuple(map(int, sized[1].split("x"))) if sized else None
@@ -173,8 +178,8 @@ def parse_members(names: Sequence[str]) -> list[Request]:
             raise InputError(f"no member of a table model is called {name!r}: use {known}")
         if hidden and max(hidden) > MAX_WIDTH:
             raise InputError(f"{name}: a layer has at most {MAX_WIDTH} units")
-        requests.append(Request("mlp" if sized else name, hidden))
-    return requests
+        specs.append(MemberSpec("mlp" if sized else name, hidden))
+    return specs
 
 
 def numbered(kinds: Sequence[str]) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 from edgecombo.data.numbers import as_number
 from edgecombo.report.errorrate import ErrorRate
 from edgecombo.report.outcome import Confusion, Outcome, Table
-from edgecombo.table.dataset import Dataset, spelled_alike
+from edgecombo.table.dataset import TableDataset, spelled_alike
 from edgecombo_runtime.arrays import Array
 
 
@@ -33,16 +33,19 @@ def unseen_label_notes(truth: Array, labels: Array) -> list[str]:
     ]
 
 
-def confusion_of(truth: Array, said: Array) -> Confusion:
-    labels, indices = np.unique([truth, said], return_inverse=True)
+def confusion_of(truth: Array, predicted: Array) -> Confusion:
+    labels, indices = np.unique([truth, predicted], return_inverse=True)
     counts = np.zeros((len(labels), len(labels)), int)
     np.add.at(counts, tuple(indices.reshape(2, -1)), 1)
     return Confusion(labels.tolist(), counts)
 
 
-def add_scores(outcome: Outcome, model: Any, data: Dataset) -> None:
-    truth, said = as_model_labels(data.labels, model.labels), model.predict(data.rows).astype(str)
-    labels, wrong = np.array(model.labels).astype(str), truth != said
+def add_scores(outcome: Outcome, model: Any, data: TableDataset) -> None:
+    truth, predicted = (
+        as_model_labels(data.labels, model.labels),
+        model.predict(data.rows).astype(str),
+    )
+    labels, wrong = np.array(model.labels).astype(str), truth != predicted
     error = ErrorRate.of(wrong)
     outcome.figures |= {"rows": len(data), "accuracy": 1 - error.rate, **error.figures()}
     outcome.figures["unseen_label_rows"] = int((~np.isin(truth, labels)).sum())
@@ -52,7 +55,7 @@ def add_scores(outcome: Outcome, model: Any, data: Dataset) -> None:
         rows.append(_row(group, wrong[data.strata == group]))
         outcome.group_accuracy[group] = 1 - float(wrong[data.strata == group].mean())
     outcome.figures["group_accuracy"] = outcome.group_accuracy
-    outcome.confusion = confusion_of(truth, said)
+    outcome.confusion = confusion_of(truth, predicted)
     columns = ["rows", "count", "accuracy", "error", "95% interval"]
     outcome.tables += [Table("Scores", columns, rows), _by_label(outcome.confusion)]
 
@@ -69,9 +72,9 @@ def _by_label(confusion: Confusion) -> Table:
         [
             label,
             f"{true:,}",
-            f"{right / said:.2%}" if said else "",
+            f"{right / predicted:.2%}" if predicted else "",
             f"{right / true:.2%}" if true else "",
         ]
-        for label, right, said, true in zip(*columns, strict=True)
+        for label, right, predicted, true in zip(*columns, strict=True)
     ]
     return Table("By label", ["label", "count", "precision", "recall"], rows)

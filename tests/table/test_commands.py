@@ -89,7 +89,7 @@ def test_run_writes_utf_8_whatever_the_locale(command, monkeypatch):
 
 
 def test_members_are_trained_for_float_where_int8_gives_other_labels(command, monkeypatch):
-    monkeypatch.setattr("edgecombo.table.training.FAITHFUL", 1)
+    monkeypatch.setattr("edgecombo.table.selection.MIN_AGREEMENT", 1)
     # Labels that are noise leave many rows close to a tie.
     random = np.random.default_rng(0)
     noise = pd.DataFrame(random.normal(size=(1500, 30))).add_prefix("x")

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from edgecombo_export.draft import FLOAT_TOLERANCE, Draft
-from edgecombo_export.table.features import Build, Features, dense
+from edgecombo_export.table.features import TableBuild, TableFeatures, dense
 from edgecombo_export.table.members import add_classifier, naming
 from edgecombo_export.table.sample import checked_rows, with_crossed_rows
-from edgecombo_export.table.structure import as_float64, panel_of, reach_core, unwrap
+from edgecombo_export.table.structure import as_float64, ensemble_parts, reach_core, unwrap
 from edgecombo_export.table.verify import Reference, warn_of_ties
 from edgecombo_runtime.errors import ExportError, InputError
 
@@ -52,14 +52,14 @@ def sketch_table(estimator: Any, sample: Any, precision: str = "float32") -> Dra
 
 
 def _drafted(reference: Reference, *, wide_input: bool = False, **settings: Any) -> Draft:
-    """`settings` are those of `Build`."""
+    """`settings` are those of `TableBuild`."""
     estimator, rows = reference.estimator, reference.rows
     examples = rows[:: -(-len(rows) // CALIBRATION_ROWS)]
-    build = Build(**settings)
+    build = TableBuild(**settings)
     graph, labels = build.graph, np.asarray(estimator.classes_).tolist()
     dtype = dense(examples).dtype.type if wide_input else np.float32
     x = graph.input("features", ["rows", rows.shape[1]], dtype)
-    features = Features.at(build, x, dtype, examples)
+    features = TableFeatures.at(build, x, dtype, examples)
     with graph.stage("members"):
         answer = add_classifier(estimator, features)
     source = features.source
@@ -82,12 +82,12 @@ def _drafted(reference: Reference, *, wide_input: bool = False, **settings: Any)
 
 
 def _describe_members(core: Any) -> dict[str, Any]:
-    panel = panel_of(core)
-    if panel is None:
+    ensemble = ensemble_parts(core)
+    if ensemble is None:
         return {"members": [{"name": type(core).__name__, "weight": 1.0}], "combiner": None}
-    weights = np.round(panel.weights, 4).tolist()
-    members = [{"name": n, "weight": w} for n, w in zip(panel.members, weights, strict=True)]
-    return {"members": members, "combiner": panel.combiner}
+    weights = np.round(ensemble.weights, 4).tolist()
+    members = [{"name": n, "weight": w} for n, w in zip(ensemble.members, weights, strict=True)]
+    return {"members": members, "combiner": ensemble.combiner}
 
 
 def _verify_float(reference: Reference, model: Any) -> None:
@@ -96,8 +96,8 @@ def _verify_float(reference: Reference, model: Any) -> None:
         warn_of_ties(comparison, len(reference.rows))
         return
     core, rows = reach_core(reference.estimator, reference.rows)
-    if panel := panel_of(core):
-        for name, member in panel.members.items():
+    if ensemble := ensemble_parts(core):
+        for name, member in ensemble.members.items():
             with naming(name):
                 alone = draft_table(member, as_float64(rows))
                 alone.verify(alone.load())

@@ -16,7 +16,7 @@ from edgecombo_runtime.arrays import Array
 
 
 @dataclass
-class Build:
+class TableBuild:
     """What the parts of one graph share. `work` is the type that kernels are computed in."""
 
     int8: bool = False
@@ -49,10 +49,10 @@ class Build:
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class RowTensor:
     """A tensor of rows, with examples of it. `rounded` if it stands for rows of float64."""
 
-    build: Build
+    build: TableBuild
     value: Value
     dtype: type[np.floating[Any]]
     sample: Array
@@ -87,25 +87,25 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Features:
+class TableFeatures:
     """`source` after the pending `steps`, each an operator with a constant for every column.
 
     `sample` is what scikit-learn's transformers made of the example rows up to here.
     """
 
-    source: Source
+    source: RowTensor
     sample: Any
     steps: tuple[tuple[str, Array], ...] = ()
 
     @classmethod
-    def at(cls, build: Build, value: Value, dtype: Any, sample: Any) -> "Features":
+    def at(cls, build: TableBuild, value: Value, dtype: Any, sample: Any) -> "TableFeatures":
         """Start afresh from a tensor that holds `sample`'s columns."""
         rows = dense(sample)
         build.holds(rows.shape[1])
-        return cls(Source(build, value, dtype, rows, np.dtype(dtype) < rows.dtype), sample)
+        return cls(RowTensor(build, value, dtype, rows, np.dtype(dtype) < rows.dtype), sample)
 
     @property
-    def build(self) -> Build:
+    def build(self) -> TableBuild:
         return self.source.build
 
     @property
@@ -117,7 +117,7 @@ class Features:
         """The type in which scikit-learn holds these rows."""
         return dense(self.sample[:1]).dtype.type
 
-    def then(self, op_type: str, constant: ArrayLike | None) -> "Features":
+    def then(self, op_type: str, constant: ArrayLike | None) -> "TableFeatures":
         if constant is None:
             return self
         return replace(self, steps=(*self.steps, (op_type, np.asarray(constant, self.dtype))))

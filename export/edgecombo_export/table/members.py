@@ -24,12 +24,18 @@ from edgecombo_export.fusion import fuse_many_logits, tempered
 from edgecombo_export.graph import Value
 from edgecombo_export.layers import Layer, Network, mlp_layers
 from edgecombo_export.table import trees
-from edgecombo_export.table.answer import Answer
-from edgecombo_export.table.features import Features, Source, dense
-from edgecombo_export.table.foreign import inline
+from edgecombo_export.table.fallback import inline
+from edgecombo_export.table.features import RowTensor, TableFeatures, dense
 from edgecombo_export.table.neighbours import add_knn
 from edgecombo_export.table.networks import add_logits, add_weighted_sum
-from edgecombo_export.table.structure import Panel, as_float64, panel_of, probabilities_of, unwrap
+from edgecombo_export.table.outputs import ClassifierOutputs
+from edgecombo_export.table.structure import (
+    EnsembleParts,
+    as_float64,
+    ensemble_parts,
+    probabilities_of,
+    unwrap,
+)
 from edgecombo_export.table.svm import add_svc
 from edgecombo_export.table.transformers import transformed
 from edgecombo_runtime.errors import ExportError
@@ -38,7 +44,7 @@ SOFTMAX_LINEAR = (LogisticRegression, LinearDiscriminantAnalysis)
 OTHER_LINEAR = (LinearSVC, RidgeClassifier, Perceptron, SGDClassifier)
 
 
-def add_classifier(estimator: Any, features: Features) -> Answer:
+def add_classifier(estimator: Any, features: TableFeatures) -> ClassifierOutputs:
     return _add_core(*_reach(estimator, features))
 
 
@@ -50,32 +56,34 @@ def naming(member: str) -> Iterator[None]:
         raise ExportError(f"member {member!r}: {error}") from error
 
 
-def _reach(estimator: Any, features: Features) -> tuple[Any, Features]:
+def _reach(estimator: Any, features: TableFeatures) -> tuple[Any, TableFeatures]:
     steps, core = unwrap(estimator)
     for step in steps:
         features = transformed(features, step)
     return core, features
 
 
-def _add_core(core: Any, features: Features) -> Answer:
-    if panel := panel_of(core):
+def _add_core(core: Any, features: TableFeatures) -> ClassifierOutputs:
+    if ensemble := ensemble_parts(core):
         if hasattr(core, "fusion_"):
             features = replace(features, sample=as_float64(features.sample))
-        return _add_panel(panel, features, len(core.classes_))
+        return _add_ensemble(ensemble, features, len(core.classes_))
     if network := _network(core, features):
-        return Answer.of_logits(add_logits(features.source, [network]))
+        return ClassifierOutputs.of_logits(add_logits(features.source, [network]))
     convert = next((add for kind, add in MEMBERS.items() if isinstance(core, kind)), None)
-    return (convert and convert(core, features)) or _add_foreign(core, features)
+    return (convert and convert(core, features)) or _add_fallback(core, features)
 
 
-def _add_panel(panel: Panel, features: Features, classes: int) -> Answer:
+def _add_ensemble(
+    ensemble: EnsembleParts, features: TableFeatures, classes: int
+) -> ClassifierOutputs:
     """Networks that read the same rows go side by side, after the other members."""
     graph = features.build.graph
     logits: list[Value] = []
     order: list[int] = []
-    networks: dict[str, tuple[Source, dict[int, Network]]] = {}
-    for index, (name, member) in enumerate(panel.members.items()):
-        temperature = float(panel.temperatures[index])
+    networks: dict[str, tuple[RowTensor, dict[int, Network]]] = {}
+    for index, (name, member) in enumerate(ensemble.members.items()):
+        temperature = float(ensemble.temperatures[index])
         with naming(name):
             core, seen = _reach(member, features)
             if network := _network(core, seen):
@@ -83,24 +91,26 @@ def _add_panel(panel: Panel, features: Features, classes: int) -> Answer:
                 group[index] = tempered(network, temperature)
                 continue
             answer = _add_core(core, seen)
-        own = answer.choice if panel.by_label and answer.choice else answer.logits
+        own = answer.choice if ensemble.by_label and answer.choice else answer.logits
         logits.append(own if temperature == 1 else own * (1 / temperature))
         order.append(index)
     for source, group in networks.values():
-        only_members = len(group) == len(panel.members) and panel.rule == "sum"
-        if only_members and (fused := add_weighted_sum(source, [*group.values()], panel.weights)):
-            return Answer.of_probabilities(fused)
+        only_members = len(group) == len(ensemble.members) and ensemble.rule == "sum"
+        if only_members and (
+            fused := add_weighted_sum(source, [*group.values()], ensemble.weights)
+        ):
+            return ClassifierOutputs.of_probabilities(fused)
         logits.append(add_logits(source, [*group.values()]))
         order += group
-    features.build.holds(len(order) * classes * (classes if panel.rule == "borda" else 1))
+    features.build.holds(len(order) * classes * (classes if ensemble.rule == "borda" else 1))
     with graph.stage("fusion"):
         joined = graph.op("Concat", *logits, axis=1) if len(logits) > 1 else logits[0]
-        return Answer.of_probabilities(
-            fuse_many_logits(joined, panel.rule, panel.weights[order], classes)
+        return ClassifierOutputs.of_probabilities(
+            fuse_many_logits(joined, ensemble.rule, ensemble.weights[order], classes)
         )
 
 
-def _network(core: Any, features: Features) -> Network | None:
+def _network(core: Any, features: TableFeatures) -> Network | None:
     """An MLP or a linear model as layers that read `features.source`."""
     linear = isinstance(core, OTHER_LINEAR) and not hasattr(core, "predict_proba")
     if hasattr(core, "coefs_") and hasattr(core, "out_activation_"):
@@ -115,7 +125,7 @@ def _network(core: Any, features: Features) -> Network | None:
     return [layers[0].after_scaling(*features.affine()), *layers[1:]]
 
 
-def _add_gaussian_bayes(model: Any, features: Features) -> Answer:
+def _add_gaussian_bayes(model: Any, features: TableFeatures) -> ClassifierOutputs:
     """In float64: a feature that was constant in a class gives it terms of a billion and more."""
     constant = features.build.graph.constant
     centre = model.theta_.mean(axis=0, dtype=np.float64)
@@ -125,10 +135,10 @@ def _add_gaussian_bayes(model: Any, features: Features) -> Answer:
     linear = x.op("Gemm", constant((means / variances).T, np.float64), constant(bias, np.float64))
     logits = linear - (x * x) @ constant(0.5 / variances.T, np.float64)
     below_best = (logits - logits.op("ReduceMax", axes=[1])).cast(np.float32)
-    return replace(Answer.of_logits(below_best), scores=None)
+    return replace(ClassifierOutputs.of_logits(below_best), scores=None)
 
 
-def _add_calibrated(model: Any, features: Features) -> Answer | None:
+def _add_calibrated(model: Any, features: TableFeatures) -> ClassifierOutputs | None:
     if model.method == "isotonic":
         return None
     folds = []
@@ -140,7 +150,7 @@ def _add_calibrated(model: Any, features: Features) -> Answer | None:
             return None
         calibrate = _by_temperature if model.method == "temperature" else _by_sigmoids
         folds.append(calibrate(fold, response, by_scores).op("Softmax", axis=-1))
-    return Answer.of_probabilities(sum(folds[1:], folds[0]) / float(len(folds)))
+    return ClassifierOutputs.of_probabilities(sum(folds[1:], folds[0]) / float(len(folds)))
 
 
 def _by_temperature(fold: Any, response: Value, by_scores: bool) -> Value:
@@ -159,18 +169,18 @@ def _by_sigmoids(fold: Any, response: Value, by_scores: bool) -> Value:
     return response.op("Gemm", np.outer(second, [slopes[0], 0]), [biases[0], 0.0])
 
 
-def _add_foreign(core: Any, features: Features) -> Answer:
+def _add_fallback(core: Any, features: TableFeatures) -> ClassifierOutputs:
     if not hasattr(core, "predict_proba") and hasattr(core, "decision_function"):
         scores = core.decision_function(features.sample)
         binary = scores.ndim == 1
         value, dtype = inline(core, features, np.outer(scores, [-1, 1]) if binary else scores)
         value = features.build.cast(value, dtype, np.float32)
-        return Answer.of_logits(value * 0.5 if binary else value)
+        return ClassifierOutputs.of_logits(value * 0.5 if binary else value)
     value, dtype = inline(core, features, probabilities_of(core, features.sample))
-    return Answer.of_probabilities(features.build.cast(value, dtype, np.float32))
+    return ClassifierOutputs.of_probabilities(features.build.cast(value, dtype, np.float32))
 
 
-MEMBERS: dict[Any, Callable[[Any, Features], Answer | None]] = {
+MEMBERS: dict[Any, Callable[[Any, TableFeatures], ClassifierOutputs | None]] = {
     (SVC, NuSVC): add_svc,
     KNeighborsClassifier: add_knn,
     GaussianNB: _add_gaussian_bayes,

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from edgecombo_export.graph import Value
-from edgecombo_export.table.answer import Answer
-from edgecombo_export.table.features import Features, dense
+from edgecombo_export.table.features import TableFeatures, dense
+from edgecombo_export.table.outputs import ClassifierOutputs
 from edgecombo_export.table.vectors import closeness, middle_of, stored
 from edgecombo_runtime.arrays import Array
 
@@ -17,7 +17,7 @@ POWERS = {"euclidean": 2, "l2": 2, "manhattan": 1, "cityblock": 1, "l1": 1}
 TIE = 2e-6
 
 
-def add_knn(knn: Any, features: Features) -> Answer | None:
+def add_knn(knn: Any, features: TableFeatures) -> ClassifierOutputs | None:
     power = _power(knn)
     if power is None or knn.weights not in ("uniform", "distance", None):
         return None
@@ -48,7 +48,7 @@ def add_knn(knn: Any, features: Features) -> Answer | None:
         nearness = build.cast(sums, work, np.float32).op("Max", 1e-30).op("Pow", -1 / power)
         votes = votes * nearness.op("Unsqueeze", [2])
     counts = votes.op("ReduceSum", [1], keepdims=0)
-    return Answer.of_probabilities(counts / counts.op("ReduceSum", [1]))
+    return ClassifierOutputs.of_probabilities(counts / counts.op("ReduceSum", [1]))
 
 
 def tied_rows(knn: Any, rows: Any) -> Array:

@@ -13,7 +13,7 @@ from edgecombo_export.fusion import fuse_many_logits
 from edgecombo_export.graph import Value
 from edgecombo_export.int8 import Quantised, add_stacked_int8
 from edgecombo_export.layers import Layer, Network
-from edgecombo_export.table.features import Source
+from edgecombo_export.table.features import RowTensor
 from edgecombo_export.table.stacking import (
     add_alone,
     add_first_layer,
@@ -32,7 +32,7 @@ INTEGER_STACK_FROM = 24_000
 ALONE_FROM = 50_000
 
 
-def add_logits(source: Source, networks: Sequence[Network]) -> Value:
+def add_logits(source: RowTensor, networks: Sequence[Network]) -> Value:
     """(rows, networks * classes)."""
     _note(source, networks)
     width = len(networks) * len(networks[0][-1].bias)
@@ -48,7 +48,9 @@ def add_logits(source: Source, networks: Sequence[Network]) -> Value:
     return source.build.graph.op("Concat", *parts, axis=1) if len(parts) > 1 else parts[0]
 
 
-def add_weighted_sum(source: Source, networks: Sequence[Network], weights: Array) -> Value | None:
+def add_weighted_sum(
+    source: RowTensor, networks: Sequence[Network], weights: Array
+) -> Value | None:
     """The fused probabilities of networks that can be stacked, with no tensor moved on the way."""
     _note(source, networks)
     graph, classes = source.build.graph, len(networks[0][-1].bias)
@@ -67,33 +69,33 @@ def add_weighted_sum(source: Source, networks: Sequence[Network], weights: Array
         return graph.op("MatMul", weights, p.reshape(len(networks), -1)).reshape(-1, classes)
 
 
-def _note(source: Source, networks: Sequence[Network]) -> None:
+def _note(source: RowTensor, networks: Sequence[Network]) -> None:
     source.build.quantised |= source.build.int8
     source.build.holds(sum(max(len(layer.bias) for layer in network) for network in networks))
 
 
-def _stack_in_integers(source: Source, networks: Sequence[Network]) -> bool:
+def _stack_in_integers(source: RowTensor, networks: Sequence[Network]) -> bool:
     if not (source.build.int8 and stackable(networks) and networks[0][0].activation == "relu"):
         return False
     later = sum(layer.weights.size for network in networks for layer in network[1:])
     return later >= INTEGER_STACK_FROM or _all_in_integers(source, networks)
 
 
-def _all_in_integers(source: Source, networks: Sequence[Network]) -> bool:
+def _all_in_integers(source: RowTensor, networks: Sequence[Network]) -> bool:
     first = sum(network[0].weights.size for network in networks)
     later = [layer.weights.size for network in networks for layer in network[1:]]
     return source.build.int8 and max(first, *later, 0) >= INTEGER_FROM
 
 
-def _stack_in_float(source: Source, networks: Sequence[Network]) -> bool:
+def _stack_in_float(source: RowTensor, networks: Sequence[Network]) -> bool:
     if _stack_in_integers(source, networks) or _all_in_integers(source, networks):
         return False
     middle = [layer.weights.size for layer in networks[0][1:-1]]
     return stackable(networks) and max(middle, default=0) < ALONE_FROM
 
 
-def _integer_stack(source: Source, networks: Sequence[Network]) -> Value:
-    """Features are rounded only where there are so many that it pays."""
+def _integer_stack(source: RowTensor, networks: Sequence[Network]) -> Value:
+    """TableFeatures are rounded only where there are so many that it pays."""
     first = side_by_side(stacked([network[0] for network in networks]))
     if first.weights.size >= INTEGER_FROM:
         x, layers = _quantised_input(source, [first])
@@ -104,7 +106,7 @@ def _integer_stack(source: Source, networks: Sequence[Network]) -> Value:
     return add_stacked_int8(Quantised.of(hidden, first(source.calibration)), rests)
 
 
-def _quantised_input(source: Source, firsts: Sequence[Layer]) -> tuple[Quantised, list[Layer]]:
+def _quantised_input(source: RowTensor, firsts: Sequence[Layer]) -> tuple[Quantised, list[Layer]]:
     """Standardised features as bytes, and the first layers that read those."""
     mean, spread = source.mean, source.spread
     x = source.shifted(mean, 1 / spread, np.float32)

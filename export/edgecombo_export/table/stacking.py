@@ -11,10 +11,10 @@ import numpy as np
 from edgecombo_export.graph import Value
 from edgecombo_export.int8 import stored_as_int8
 from edgecombo_export.layers import ACTIVATIONS, Layer, Network, padded
-from edgecombo_export.table.features import Build, Source
+from edgecombo_export.table.features import RowTensor, TableBuild
 from edgecombo_runtime.arrays import Array
 
-# Features this many deviations from zero are centred before a product.
+# TableFeatures this many deviations from zero are centred before a product.
 CENTRE_BEYOND = 10
 # Narrower networks are padded with zeros, if that adds no more than this share of weights.
 MOST_PADDING = 0.2
@@ -28,7 +28,7 @@ def stackable(networks: Sequence[Network]) -> bool:
     return bool(with_padding <= (1 + MOST_PADDING) * shapes.prod(axis=2).sum())
 
 
-def add_stack(source: Source, networks: Sequence[Network]) -> Value:
+def add_stack(source: RowTensor, networks: Sequence[Network]) -> Value:
     """Logits as (networks, rows, classes).
 
     A unit of constant value in a hidden layer carries the next layer's bias, which saves a node.
@@ -50,14 +50,14 @@ def add_stack(source: Source, networks: Sequence[Network]) -> Value:
     return x
 
 
-def add_alone(source: Source, network: Network) -> Value:
+def add_alone(source: RowTensor, network: Network) -> Value:
     x = add_first_layer(source, network[0])
     for layer in network[1:]:
         x = layer.activate(x.op("Gemm", _weights(source.build, layer.weights), layer.bias))
     return x
 
 
-def add_first_layer(source: Source, layer: Layer) -> Value:
+def add_first_layer(source: RowTensor, layer: Layer) -> Value:
     """In float at any precision, so that no feature is clipped or rounded."""
     build, spread = source.build, source.spread
     centre = source.mean * (source.offset > CENTRE_BEYOND)
@@ -87,7 +87,7 @@ def _with_constant_unit(stack: Layer) -> Layer:
     return replace(stack, weights=weights, bias=bias)
 
 
-def _weights(build: Build, weights: Array) -> Value:
+def _weights(build: TableBuild, weights: Array) -> Value:
     if build.int8:
         return stored_as_int8(build.graph, weights, axis=-2)
     return build.graph.constant(weights, np.float32)

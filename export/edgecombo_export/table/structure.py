@@ -20,7 +20,7 @@ MOST_MARGINS = 10_000_000
 
 
 @dataclass(frozen=True)
-class Panel:
+class EnsembleParts:
     """An ensemble's members and how they are fused. `by_label` members vote with `predict`."""
 
     members: dict[str, Any]
@@ -53,11 +53,13 @@ def reach_core(estimator: Any, rows: Any) -> tuple[Any, Any]:
     return core, rows
 
 
-def panel_of(core: Any) -> Panel | None:
+def ensemble_parts(core: Any) -> EnsembleParts | None:
     """None unless `core` is a `VotingClassifier` or edgecombo's `EnsembleClassifier`."""
     if hasattr(core, "fusion_"):
         fusion = core.fusion_
-        return Panel(core.members_, core.combiner, fusion.rule, fusion.weights, fusion.temperatures)
+        return EnsembleParts(
+            core.members_, core.combiner, fusion.rule, fusion.weights, fusion.temperatures
+        )
     if not isinstance(core, VotingClassifier):
         return None
     members = {name: m for name, m in core.named_estimators_.items() if m != "drop"}
@@ -65,7 +67,9 @@ def panel_of(core: Any) -> Panel | None:
     weights = given[[name in members for name, _ in core.estimators]]
     hard = core.voting == "hard"
     combiner, rule = ("vote", "vote") if hard else ("weighted", "sum")
-    return Panel(members, combiner, rule, weights / weights.sum(), np.ones(len(members)), hard)
+    return EnsembleParts(
+        members, combiner, rule, weights / weights.sum(), np.ones(len(members)), hard
+    )
 
 
 def as_float64(rows: Any) -> Any:

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 from edgecombo_export.graph import Value
-from edgecombo_export.table.answer import Answer
-from edgecombo_export.table.features import Features, dense
-from edgecombo_export.table.foreign import inline
+from edgecombo_export.table.fallback import inline
+from edgecombo_export.table.features import TableFeatures, dense
+from edgecombo_export.table.outputs import ClassifierOutputs
 from edgecombo_export.table.structure import MARGIN_SLOPE
 from edgecombo_export.table.vectors import closeness, middle_of, stored
 from edgecombo_runtime.arrays import Array
@@ -23,7 +23,7 @@ OWN_MARGIN = 1e30
 LEAST_LEVEL = 1e-3
 
 
-def add_svc(svc: Any, features: Features) -> Answer | None:
+def add_svc(svc: Any, features: TableFeatures) -> ClassifierOutputs | None:
     classes = len(svc.classes_)
     if svc.kernel not in ("rbf", "linear", "poly", "sigmoid"):
         return None
@@ -34,16 +34,16 @@ def add_svc(svc: Any, features: Features) -> Answer | None:
     scores = logits * (0.5 / MARGIN_SLOPE) if classes == 2 else _scores(margins, wins, classes)
     choice = scores if svc.break_ties else wins
     if not hasattr(svc, "predict_proba"):
-        return Answer(logits.op("Softmax", axis=-1), logits, scores, choice)
+        return ClassifierOutputs(logits.op("Softmax", axis=-1), logits, scores, choice)
     if classes <= MAX_COUPLED_CLASSES:
         probabilities = _coupled(svc, margins, classes)
     else:
         value, dtype = inline(svc, features, svc.predict_proba(features.sample))
         probabilities = features.build.cast(value, dtype, np.float32)
-    return replace(Answer.of_probabilities(probabilities), scores=scores, choice=choice)
+    return replace(ClassifierOutputs.of_probabilities(probabilities), scores=scores, choice=choice)
 
 
-def _kernel(svc: Any, features: Features) -> tuple[Value, float]:
+def _kernel(svc: Any, features: TableFeatures) -> tuple[Value, float]:
     """(rows, support vectors) less a level, and that level."""
     build, work = features.build, features.build.work
     constant = partial(build.graph.constant, dtype=work)
@@ -71,7 +71,7 @@ def _level(vectors: Array, gamma: float) -> float:
     )
 
 
-def _margins(svc: Any, kernel: Value, level: float, features: Features) -> Value:
+def _margins(svc: Any, kernel: Value, level: float, features: TableFeatures) -> Value:
     """(rows, classes, classes): the decision value of class i against class j.
 
     A support vector counts only in the pairs of its own class, so each class has its own product.

@@ -1,4 +1,4 @@
-"""A pipeline's transformers as steps of `Features`."""
+"""A pipeline's transformers as steps of `TableFeatures`."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,8 +16,8 @@ from sklearn.preprocessing import (
     StandardScaler,
 )
 
-from edgecombo_export.table.features import Features, dense
-from edgecombo_export.table.foreign import inline
+from edgecombo_export.table.fallback import inline
+from edgecombo_export.table.features import TableFeatures, dense
 from edgecombo_export.table.structure import unwrap
 from edgecombo_runtime.errors import ExportError
 
@@ -25,60 +25,60 @@ FUNCTIONS = {np.arcsinh: "Asinh", np.abs: "Abs", np.exp: "Exp", np.log: "Log", n
 FUNCTIONS |= {np.sqrt: "Sqrt", np.tanh: "Tanh"}
 
 
-def transformed(features: Features, transformer: Any) -> Features:
+def transformed(features: TableFeatures, transformer: Any) -> TableFeatures:
     """Any transformer that has no entry in `TRANSFORMERS` goes through skl2onnx."""
     steps, last = unwrap(transformer)
     for step in (*steps, last):
         if hasattr(step, "transform"):
             sample = step.transform(features.sample.copy())
-            convert = TRANSFORMERS.get(type(step), _foreign)
+            convert = TRANSFORMERS.get(type(step), _fallback)
             features = replace(convert(step, features, sample), sample=sample)
     return features
 
 
-def _standard(scaler: Any, features: Features, result: Any) -> Features:
+def _standard(scaler: Any, features: TableFeatures, result: Any) -> TableFeatures:
     return features.then("Sub", scaler.mean_ if scaler.with_mean else None).then(
         "Div", scaler.scale_
     )
 
 
-def _robust(scaler: Any, features: Features, result: Any) -> Features:
+def _robust(scaler: Any, features: TableFeatures, result: Any) -> TableFeatures:
     return features.then("Sub", scaler.center_).then("Div", scaler.scale_)
 
 
-def _min_max(scaler: Any, features: Features, result: Any) -> Features:
+def _min_max(scaler: Any, features: TableFeatures, result: Any) -> TableFeatures:
     features = features.then("Mul", scaler.scale_).then("Add", scaler.min_)
     return _clipped(features, result, *scaler.feature_range) if scaler.clip else features
 
 
-def _max_abs(scaler: Any, features: Features, result: Any) -> Features:
+def _max_abs(scaler: Any, features: TableFeatures, result: Any) -> TableFeatures:
     features = features.then("Div", scaler.scale_)
     return _clipped(features, result, -1, 1) if scaler.clip else features
 
 
-def _clipped(features: Features, result: Any, low: float, high: float) -> Features:
+def _clipped(features: TableFeatures, result: Any, low: float, high: float) -> TableFeatures:
     dtype, build = features.dtype, features.build
     x = build.once("Clip", features.exact(dtype), np.array(low, dtype), np.array(high, dtype))
-    return Features.at(build, x, dtype, result)
+    return TableFeatures.at(build, x, dtype, result)
 
 
-def _pca(pca: Any, features: Features, result: Any) -> Features:
+def _pca(pca: Any, features: TableFeatures, result: Any) -> TableFeatures:
     axes = pca.components_.T / (np.sqrt(pca.explained_variance_) if pca.whiten else 1)
     return _projected(features, result, pca.mean_, axes)
 
 
-def _lda(lda: Any, features: Features, result: Any) -> Features:
+def _lda(lda: Any, features: TableFeatures, result: Any) -> TableFeatures:
     centre = lda.xbar_ if lda.solver == "svd" else 0
     return _projected(features, result, centre, lda.scalings_[:, : result.shape[1]])
 
 
-def _projected(features: Features, result: Any, centre: Any, axes: Any) -> Features:
+def _projected(features: TableFeatures, result: Any, centre: Any, axes: Any) -> TableFeatures:
     build = features.build
     x = build.once("MatMul", features.shifted(centre, build.work), axes.astype(build.work))
-    return Features.at(build, x, build.work, result)
+    return TableFeatures.at(build, x, build.work, result)
 
 
-def _function(transformer: Any, features: Features, result: Any) -> Features:
+def _function(transformer: Any, features: TableFeatures, result: Any) -> TableFeatures:
     function = transformer.func
     if function is None:
         return features
@@ -90,11 +90,11 @@ def _function(transformer: Any, features: Features, result: Any) -> Features:
     if function is np.arcsinh and build.work == np.float64:
         # onnxruntime has this operator only in float32.
         size = x.op("Abs") + (x * x + build.graph.constant(1, np.float64)).op("Sqrt")
-        return Features.at(build, size.op("Log") * x.op("Sign"), build.work, result)
-    return Features.at(build, build.once(FUNCTIONS[function], x), build.work, result)
+        return TableFeatures.at(build, size.op("Log") * x.op("Sign"), build.work, result)
+    return TableFeatures.at(build, build.once(FUNCTIONS[function], x), build.work, result)
 
 
-def _columns(transformer: Any, features: Features, result: Any) -> Features:
+def _columns(transformer: Any, features: TableFeatures, result: Any) -> TableFeatures:
     build, dtype, sample = features.build, dense(result[:1]).dtype.type, features.sample
     rows = features.exact(features.dtype)
     parts = []
@@ -103,10 +103,10 @@ def _columns(transformer: Any, features: Features, result: Any) -> Features:
         if step == "drop" or not len(places):
             continue
         picked = sample.iloc[:, places] if hasattr(sample, "iloc") else sample[:, places]
-        part = Features.at(build, rows.op("Gather", places, axis=1), features.dtype, picked)
+        part = TableFeatures.at(build, rows.op("Gather", places, axis=1), features.dtype, picked)
         weight = (transformer.transformer_weights or {}).get(name)
         parts.append(transformed(part, step).then("Mul", weight).exact(dtype))
-    return Features.at(build, build.graph.op("Concat", *parts, axis=1), dtype, result)
+    return TableFeatures.at(build, build.graph.op("Concat", *parts, axis=1), dtype, result)
 
 
 def _places(columns: Any, names: Any, width: int) -> Any:
@@ -118,12 +118,12 @@ def _places(columns: Any, names: Any, width: int) -> Any:
     return np.arange(width)[[place.get(column, column) for column in columns]]
 
 
-def _foreign(transformer: Any, features: Features, result: Any) -> Features:
+def _fallback(transformer: Any, features: TableFeatures, result: Any) -> TableFeatures:
     value, dtype = inline(transformer, features, dense(result))
-    return Features.at(features.build, value, dtype, result)
+    return TableFeatures.at(features.build, value, dtype, result)
 
 
-TRANSFORMERS: dict[type, Callable[[Any, Features, Any], Features]] = {
+TRANSFORMERS: dict[type, Callable[[Any, TableFeatures, Any], TableFeatures]] = {
     StandardScaler: _standard,
     RobustScaler: _robust,
     MinMaxScaler: _min_max,

@@ -8,8 +8,8 @@ from onnx import numpy_helper
 from sklearn.dummy import DummyClassifier
 
 from edgecombo_export.graph import Value
-from edgecombo_export.table.answer import Answer
-from edgecombo_export.table.features import Features
+from edgecombo_export.table.features import TableFeatures
+from edgecombo_export.table.outputs import ClassifierOutputs
 from edgecombo_runtime.arrays import Array
 
 
@@ -24,13 +24,15 @@ class Tree(NamedTuple):
     values: Array
 
 
-def add_forest(forest: Any, features: Features) -> Answer:
+def add_forest(forest: Any, features: TableFeatures) -> ClassifierOutputs:
     fitted = [tree.tree_ for tree in getattr(forest, "estimators_", [forest])]
     trees = [_from_sklearn(tree, tree.value[:, 0]) for tree in fitted]
-    return Answer.of_probabilities(_summed(trees, features, np.float32) / float(len(trees)))
+    return ClassifierOutputs.of_probabilities(
+        _summed(trees, features, np.float32) / float(len(trees))
+    )
 
 
-def add_gradient_boosting(model: Any, features: Features) -> Answer | None:
+def add_gradient_boosting(model: Any, features: TableFeatures) -> ClassifierOutputs | None:
     if model.init_ != "zero" and not isinstance(model.init_, DummyClassifier):
         return None
     to_logits = _to_logits(len(model.classes_))
@@ -42,10 +44,10 @@ def add_gradient_boosting(model: Any, features: Features) -> Answer | None:
     start = model._raw_predict_init(np.zeros((1, features.width), np.float32)) @ to_logits
     scores = _summed(trees, features, np.float32) + start
     logits = scores * 2.0 if model.loss == "exponential" else scores
-    return Answer(logits.op("Softmax", axis=-1), logits, scores)
+    return ClassifierOutputs(logits.op("Softmax", axis=-1), logits, scores)
 
 
-def add_histogram_boosting(model: Any, features: Features) -> Answer | None:
+def add_histogram_boosting(model: Any, features: TableFeatures) -> ClassifierOutputs | None:
     if model.is_categorical_ is not None:
         return None
     to_logits = _to_logits(len(model.classes_))
@@ -55,7 +57,7 @@ def add_histogram_boosting(model: Any, features: Features) -> Answer | None:
         for predictor, column in zip(stage, to_logits, strict=True)
     ]
     start = model._baseline_prediction @ to_logits
-    return Answer.of_logits(_summed(trees, features, features.dtype) + start)
+    return ClassifierOutputs.of_logits(_summed(trees, features, features.dtype) + start)
 
 
 def _to_logits(classes: int) -> Array:
@@ -76,7 +78,7 @@ def _from_histogram(nodes: Array, column: Array) -> Tree:
     )
 
 
-def _summed(trees: Sequence[Tree], features: Features, dtype: Any) -> Value:
+def _summed(trees: Sequence[Tree], features: TableFeatures, dtype: Any) -> Value:
     """The sum of the leaves that a row reaches, comparing in `dtype`."""
     nodes = Tree(*map(np.concatenate, zip(*trees, strict=True)))
     tree_ids = np.repeat(np.arange(len(trees)), [len(tree.left) for tree in trees])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from edgecombo_export.graph import Value
-from edgecombo_export.table.features import Build
+from edgecombo_export.table.features import TableBuild
 from edgecombo_runtime.arrays import Array
 
 LEVELS = 255
@@ -14,7 +14,7 @@ def middle_of(vectors: Array) -> Array:
     return np.asarray(np.quantile(vectors, 0.5, axis=0, method="lower"))
 
 
-def stored(vectors: Array, build: Build) -> Value:
+def stored(vectors: Array, build: TableBuild) -> Value:
     """`vectors` in the working type. They are kept as bytes in int8, or if that loses nothing.
 
     Pixels and counts, scaled or not, lie on a grid. Engines unpack the bytes once, at load.
@@ -34,7 +34,7 @@ def stored(vectors: Array, build: Build) -> Value:
     return codes.cast(work) * graph.constant(step, work) + graph.constant(low, work)
 
 
-def closeness(vectors: Value, factor: float, build: Build) -> tuple[Value, Value]:
+def closeness(vectors: Value, factor: float, build: TableBuild) -> tuple[Value, Value]:
     """The weights and bias that take x to factor * (x.x - the squared distance to each vector)."""
     squares = vectors.op("ReduceSumSquare", axes=[1], keepdims=0)
     weights = (vectors * build.graph.constant(2 * factor, build.work)).op("Transpose")

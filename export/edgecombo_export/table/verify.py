@@ -12,7 +12,12 @@ from edgecombo_export.draft import FLOAT_TOLERANCE
 from edgecombo_export.fusion import FLOOR
 from edgecombo_export.table.features import dense
 from edgecombo_export.table.neighbours import tied_rows
-from edgecombo_export.table.structure import as_float64, panel_of, probabilities_of, reach_core
+from edgecombo_export.table.structure import (
+    as_float64,
+    ensemble_parts,
+    probabilities_of,
+    reach_core,
+)
 from edgecombo_runtime.arrays import Array
 
 # Probabilities within this share of each other may be ranked either way.
@@ -51,11 +56,11 @@ class Reference:
         labels, probabilities = model.predict_with_proba(dense(self.rows))
         differs = labels != self.labels
         errors = np.abs(probabilities - self.probabilities).max(axis=1)
-        panel = panel_of(reach_core(self.estimator, self.rows[:1])[0])
-        if panel and panel.by_label:
+        ensemble = ensemble_parts(reach_core(self.estimator, self.rows[:1])[0])
+        if ensemble and ensemble.by_label:
             # Hard voting has no probabilities to compare; the file gives the shares of the vote.
             errors[:] = 0
-        shares = probabilities if panel and panel.by_label else self.probabilities
+        shares = probabilities if ensemble and ensemble.by_label else self.probabilities
         if differs.any():
             classes = np.array(model.labels)
             theirs, ours = (shares[each[:, None] == classes] for each in (self.labels, labels))
@@ -73,13 +78,17 @@ def _rests_on_a_tie(estimator: Any, rows: Any) -> Array:
     if isinstance(core, KNeighborsClassifier):
         return tied_rows(core, rows)
     tied = np.zeros(rows.shape[0], bool)
-    if panel := panel_of(core):
+    if ensemble := ensemble_parts(core):
         rows = as_float64(rows) if hasattr(core, "fusion_") else rows
-        for member in panel.members.values():
+        for member in ensemble.members.values():
             tied |= _rests_on_a_tie(member, rows)
-        if panel.rule in ("vote", "borda"):
-            for member, temperature in zip(panel.members.values(), panel.temperatures, strict=True):
-                tied |= _ranks_tie(probabilities_of(member, rows) ** (1 / temperature), panel.rule)
+        if ensemble.rule in ("vote", "borda"):
+            for member, temperature in zip(
+                ensemble.members.values(), ensemble.temperatures, strict=True
+            ):
+                tied |= _ranks_tie(
+                    probabilities_of(member, rows) ** (1 / temperature), ensemble.rule
+                )
     return tied
 
 

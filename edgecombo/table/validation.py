@@ -21,7 +21,7 @@ from edgecombo.ensemble.network import AnnealedMLP
 from edgecombo.ensemble.split import hold_out
 from edgecombo.options import Options
 from edgecombo.report.terminal import progress
-from edgecombo.table.dataset import Dataset
+from edgecombo.table.dataset import TableDataset
 from edgecombo_export.draft import Draft
 from edgecombo_export.table.draft import draft_table, sketch_table
 from edgecombo_export.table.structure import probabilities_of, unwrap
@@ -35,7 +35,7 @@ PARALLEL_ROWS = 2000
 
 
 @dataclass(frozen=True)
-class Member:
+class ValidatedMember:
     """`first` did not train on the held-out rows, and gave `probabilities` for them."""
 
     first: Any
@@ -44,10 +44,10 @@ class Member:
     final: Any
 
 
-class Trial:
+class Validation:
     """A table, split once: every choice is made on the same held-out rows."""
 
-    def __init__(self, data: Dataset, options: Options) -> None:
+    def __init__(self, data: TableDataset, options: Options) -> None:
         share = min(HELD_OUT_SHARE, MOST_HELD_OUT / len(data))
         held = hold_out(data.labels, data.units, share=share, seed=options.seed)
         self.data, self.training, self.held_out = data, data.part(~held), data.part(held)
@@ -62,18 +62,24 @@ class Trial:
         order = np.random.default_rng(self.options.seed).permutation(len(self.training))
         return self.training.rows[order[:SAMPLE_ROWS]]
 
-    def train(self, what: str, estimators: Sequence[Any], refit: bool = True) -> list[Member]:
+    def train(
+        self, what: str, estimators: Sequence[Any], refit: bool = True
+    ) -> list[ValidatedMember]:
         """With `refit`, each member's `final` has also trained on the held-out rows."""
         whole = self.data if refit else None
         jobs = (delayed(_train)(each, self.training, self.held_out, whole) for each in estimators)
         members = []
         with progress(what, len(estimators)) as advance:
-            for first, chances, final in Parallel(self.jobs, return_as="generator")(jobs):
-                members.append(Member(first, chances, fit_temperature(chances, self.truth), final))
+            for first, probabilities, final in Parallel(self.jobs, return_as="generator")(jobs):
+                members.append(
+                    ValidatedMember(
+                        first, probabilities, fit_temperature(probabilities, self.truth), final
+                    )
+                )
                 advance()
         return members
 
-    def fuse(self, members: Sequence[Member], combiner: str) -> Fusion:
+    def fuse(self, members: Sequence[ValidatedMember], combiner: str) -> Fusion:
         return fit_fusion(
             [member.probabilities for member in members],
             self.truth,
@@ -84,16 +90,16 @@ class Trial:
             seed=self.options.seed,
         )
 
-    def losses(self, members: Sequence[Member], combiner: str = "average") -> Array:
+    def losses(self, members: Sequence[ValidatedMember], combiner: str = "average") -> Array:
         """Each row's squared error, which tells models apart on fewer rows than accuracy does."""
         errors = self.fuse(members, combiner)([member.probabilities for member in members])
         errors[np.arange(len(errors)), self.truth] -= 1
         return np.asarray(np.square(errors).sum(axis=1))
 
-    def brier(self, member: Member) -> float:
+    def brier(self, member: ValidatedMember) -> float:
         return float(self.losses([member]).mean())
 
-    def least_missed(self, members: Sequence[Member], combiner: str) -> int:
+    def least_missed(self, members: Sequence[ValidatedMember], combiner: str) -> int:
         """The place of the member without which the others' weighted sum errs least."""
         calibrated = np.stack([temper(each.probabilities, each.temperature) for each in members])
         products = Evidence(calibrated, self.truth).residual_products
@@ -104,7 +110,7 @@ class Trial:
     def accuracy(self, probabilities: Array) -> float:
         return float(np.mean(probabilities.argmax(axis=1) == self.truth))
 
-    def ensembles(self, members: Mapping[str, Member], combiner: str) -> tuple[Any, Any]:
+    def ensembles(self, members: Mapping[str, ValidatedMember], combiner: str) -> tuple[Any, Any]:
         """Of the first members, to be scored, and of the final ones, to be written."""
         fusion = self.fuse(list(members.values()), combiner)
         first = {name: member.first for name, member in members.items()}
@@ -125,7 +131,7 @@ def clearly_worse(losses: Array, than: Array) -> bool:
 
 
 def _train(
-    estimator: Any, training: Dataset, held_out: Dataset, whole: Dataset | None
+    estimator: Any, training: TableDataset, held_out: TableDataset, whole: TableDataset | None
 ) -> tuple[Any, Array, Any]:
     # One thread, so that the file does not depend on --jobs.
     with (
@@ -141,6 +147,6 @@ def _train(
         return first, probabilities_of(first, held_out.rows), final
 
 
-def _fitted(estimator: Any, data: Dataset) -> Any:
+def _fitted(estimator: Any, data: TableDataset) -> Any:
     groups = {"groups": data.units} if isinstance(estimator, EnsembleClassifier) else {}
     return estimator.fit(data.rows, data.labels, **groups)

@@ -12,8 +12,15 @@ from edgecombo.budget.fitting import widest
 from edgecombo.budget.limits import Budget
 from edgecombo.ensemble.classifier import EnsembleClassifier
 from edgecombo.ensemble.fusion import COMBINERS, Fusion
-from edgecombo.table.members import KINDS, RESTRAINTS, Request, Restraint, Workshop, numbered
-from edgecombo.table.trial import Member, Trial, clearly_worse
+from edgecombo.table.members import (
+    KINDS,
+    REGULARISATIONS,
+    MemberFactory,
+    MemberSpec,
+    Regularisation,
+    numbered,
+)
+from edgecombo.table.validation import ValidatedMember, Validation, clearly_worse
 from edgecombo_export.draft import Draft
 
 WIDTHS = [*range(4, 64, 2), *range(64, 128, 4), *range(128, 513, 8)]
@@ -34,100 +41,105 @@ MOST_TREE_WORK = 1e8
 
 
 @dataclass(frozen=True)
-class Planner:
-    trial: Trial
+class MemberSearch:
+    validation: Validation
     precision: str
     combiner: str
 
-    def default_members(self) -> dict[str, Member]:
+    def default_members(self) -> dict[str, ValidatedMember]:
         """Networks, beside any other kind that fits and helps as much as one more network would."""
-        alone = self._width([Request("mlp")], [], capped=False)
-        count = round((self._workshop.weights((alone, alone)) / WEIGHTS_TO_SHARE) ** 0.5)
-        networks = [Request("mlp")] * int(np.clip(count, 1, MOST_NETWORKS))
+        alone = self._width([MemberSpec("mlp")], [], capped=False)
+        count = round((self._factory.weights((alone, alone)) / WEIGHTS_TO_SHARE) ** 0.5)
+        networks = [MemberSpec("mlp")] * int(np.clip(count, 1, MOST_NETWORKS))
         probes = self._probes(alone)
         others = self._helpful_others(probes, networks)
         return self._with_networks(networks, list(others.items()), probes)
 
-    def named_members(self, requests: Sequence[Request]) -> dict[str, Member]:
-        networks = [request for request in requests if request.kind == "mlp"]
+    def named_members(self, specs: Sequence[MemberSpec]) -> dict[str, ValidatedMember]:
+        networks = [spec for spec in specs if spec.kind == "mlp"]
         width = self._width(networks, []) if networks else 0
         others = [
-            (request.kind, self._best_of(request.kind, self._sharing(len(requests), index)))
-            for index, request in enumerate(requests)
-            if request.kind != "mlp"
+            (spec.kind, self._best_of(spec.kind, self._sharing(len(specs), index)))
+            for index, spec in enumerate(specs)
+            if spec.kind != "mlp"
         ]
         return self._with_networks(networks, others, self._probes(width) if networks else [])
 
-    def committee(self, requests: Sequence[Request]) -> EnsembleClassifier:
-        """Untrained: one round of bagging or boosting for each request."""
-        workshop = self._sharing(len(requests), 0)
-        networks = [request for request in requests if request.kind == "mlp"]
-        members = [(r.kind, KINDS[r.kind](workshop)[-1]) for r in requests if r.kind != "mlp"]
+    def committee(self, specs: Sequence[MemberSpec]) -> EnsembleClassifier:
+        """Untrained: one round of bagging or boosting for each spec."""
+        factory = self._sharing(len(specs), 0)
+        networks = [spec for spec in specs if spec.kind == "mlp"]
+        members = [(r.kind, KINDS[r.kind](factory)[-1]) for r in specs if r.kind != "mlp"]
         if networks:
-            stand_ins = self.trial.train("Sizing members", [member for _, member in members])
+            stand_ins = self.validation.train("Sizing members", [member for _, member in members])
             width = self._width(networks, stand_ins)
             # Rounds are drawn from the rows with repeats, and learn them in half the steps.
             designed = self._networks(networks, width, self._probes(width), effort=0.5)
             members += [("mlp", network) for network in designed]
         names = numbered([kind for kind, _ in members])
         named = [(name, member) for name, (_, member) in zip(names, members, strict=True)]
-        seed = self.trial.options.seed % 2**32
+        seed = self.validation.options.seed % 2**32
         return EnsembleClassifier(named, self.combiner, rounds=len(named), random_state=seed)
 
     @property
     def _budget(self) -> Budget:
-        return self.trial.options.budget
+        return self.validation.options.budget
 
     @cached_property
-    def _workshop(self) -> Workshop:
+    def _factory(self) -> MemberFactory:
         room = int(EACH_SHARE * self._budget.max_size_bytes)
-        return Workshop(self.trial.training, self.trial.options.seed, room)
+        return MemberFactory(self.validation.training, self.validation.options.seed, room)
 
-    def _sharing(self, members: int, index: int) -> Workshop:
+    def _sharing(self, members: int, index: int) -> MemberFactory:
         room = int(0.9 * self._budget.max_size_bytes / members)
-        return Workshop(self.trial.training, self.trial.options.seed + index, room)
+        return MemberFactory(self.validation.training, self.validation.options.seed + index, room)
 
     def _with_networks(
-        self, networks: list[Request], others: list[tuple[str, Member]], probes: list[Member]
-    ) -> dict[str, Member]:
+        self,
+        networks: list[MemberSpec],
+        others: list[tuple[str, ValidatedMember]],
+        probes: list[ValidatedMember],
+    ) -> dict[str, ValidatedMember]:
         members = [member for _, member in others]
         if networks:
             designed = self._networks(networks, self._width(networks, members), probes)
-            members = self.trial.train("Training networks", designed) + members
+            members = self.validation.train("Training networks", designed) + members
         names = numbered(["mlp"] * len(networks) + [kind for kind, _ in others])
         return dict(zip(names, members, strict=True))
 
-    def _probes(self, width: int) -> list[Member]:
-        """A quickly trained network for each restraint."""
+    def _probes(self, width: int) -> list[ValidatedMember]:
+        """A quickly trained network for each regularisation."""
         hidden = (min(width, PROBE_WIDTH),) * 2
         probes = [
-            self._workshop.network(hidden, restraint, -1 - index, PROBE_EFFORT)
-            for index, restraint in enumerate(RESTRAINTS)
+            self._factory.network(hidden, regularisation, -1 - index, PROBE_EFFORT)
+            for index, regularisation in enumerate(REGULARISATIONS)
         ]
-        return self.trial.train("Trying networks", probes, refit=False)
+        return self.validation.train("Trying networks", probes, refit=False)
 
     def _networks(
-        self, requests: list[Request], width: int, probes: list[Member], effort: float = 1
+        self, specs: list[MemberSpec], width: int, probes: list[ValidatedMember], effort: float = 1
     ) -> list[Any]:
-        scores = np.array([self.trial.brier(probe) for probe in probes])
-        # Longer training needs more restraint than a probe, so a near tie goes to the stronger.
-        noise, decay = RESTRAINTS[np.flatnonzero(scores <= 1.05 * scores.min())[-1]]
+        scores = np.array([self.validation.brier(probe) for probe in probes])
+        # Longer training overfits more than a probe, so a near tie goes to the stronger.
+        noise, decay = REGULARISATIONS[np.flatnonzero(scores <= 1.05 * scores.min())[-1]]
         return [
-            self._workshop.network(
-                request.hidden or (width, width),
-                Restraint(noise * NOISE_FACTORS[index % len(NOISE_FACTORS)], decay),
+            self._factory.network(
+                spec.hidden or (width, width),
+                Regularisation(noise * NOISE_FACTORS[index % len(NOISE_FACTORS)], decay),
                 index,
                 effort,
             )
-            for index, request in enumerate(requests)
+            for index, spec in enumerate(specs)
         ]
 
-    def _helpful_others(self, probes: list[Member], networks: list[Request]) -> dict[str, Member]:
-        best, second, *_ = sorted(probes, key=self.trial.brier)
-        tried = {kind: self._best_of(kind, self._workshop) for kind in self._affordable_kinds()}
-        losses = {kind: self.trial.losses([best, member]) for kind, member in tried.items()}
-        of_networks = self.trial.losses([best, second])
-        chosen: dict[str, Member] = {}
+    def _helpful_others(
+        self, probes: list[ValidatedMember], networks: list[MemberSpec]
+    ) -> dict[str, ValidatedMember]:
+        best, second, *_ = sorted(probes, key=self.validation.brier)
+        tried = {kind: self._best_of(kind, self._factory) for kind in self._affordable_kinds()}
+        losses = {kind: self.validation.losses([best, member]) for kind, member in tried.items()}
+        of_networks = self.validation.losses([best, second])
+        chosen: dict[str, ValidatedMember] = {}
         for kind in sorted(tried, key=lambda kind: losses[kind].mean()):
             if clearly_worse(losses[kind], of_networks):
                 continue
@@ -135,7 +147,7 @@ class Planner:
                 self._sketch(networks, WIDTHS[0], [*chosen.values(), tried[kind]]), self._budget
             )
             # Where networks are outclassed, they get only what is left.
-            leads = clearly_worse(of_networks, self.trial.losses([tried[kind]]))
+            leads = clearly_worse(of_networks, self.validation.losses([tried[kind]]))
             room = (0.9 if leads else OTHERS_SHARE) * self._budget.max_size_bytes
             if cost.size_bytes <= room and cost.load_on(self._budget) < 0.9:
                 chosen[kind] = tried[kind]
@@ -143,8 +155,8 @@ class Planner:
 
     def _affordable_kinds(self) -> list[str]:
         """Those that train in seconds and, at their smallest, could fit."""
-        rows, features = self.trial.data.rows.shape
-        classes, room = len(self.trial.classes), OTHERS_SHARE * self._budget.max_size_bytes
+        rows, features = self.validation.data.rows.shape
+        classes, room = len(self.validation.classes), OTHERS_SHARE * self._budget.max_size_bytes
         kernels = rows**2 * features <= MOST_KERNEL_WORK
         quick = rows * features * classes <= MOST_TREE_WORK
         possible = {
@@ -155,27 +167,31 @@ class Planner:
         }
         return [kind for kind, affordable in possible.items() if affordable]
 
-    def _best_of(self, kind: str, workshop: Workshop) -> Member:
-        members = self.trial.train(f"Training {kind}", KINDS[kind](workshop))
-        return min(members, key=self.trial.brier)
+    def _best_of(self, kind: str, factory: MemberFactory) -> ValidatedMember:
+        members = self.validation.train(f"Training {kind}", KINDS[kind](factory))
+        return min(members, key=self.validation.brier)
 
-    def _width(self, networks: list[Request], others: list[Member], capped: bool = True) -> int:
+    def _width(
+        self, networks: list[MemberSpec], others: list[ValidatedMember], capped: bool = True
+    ) -> int:
         """The widest networks that fit beside `others`. It fails if not even the narrowest do."""
-        most = WEIGHTS_A_ROW * len(self.trial.data) if capped else np.inf
-        widths = [w for w in WIDTHS if w <= 32 or self._workshop.weights((w, w)) <= most]
+        most = WEIGHTS_A_ROW * len(self.validation.data) if capped else np.inf
+        widths = [w for w in WIDTHS if w <= 32 or self._factory.weights((w, w)) <= most]
         if not capped:
             widths += range(WIDTHS[-1] + 64, 1025, 64)
         return widest(lambda width: self._sketch(networks, width, others), widths, self._budget)
 
-    def _sketch(self, networks: list[Request], width: int, others: list[Member]) -> Draft:
+    def _sketch(
+        self, networks: list[MemberSpec], width: int, others: list[ValidatedMember]
+    ) -> Draft:
         """The graph with untrained networks, which costs what the trained one will."""
-        trial, workshop = self.trial, self._workshop
+        validation, factory = self.validation, self._factory
         members = [
-            workshop.placeholder(request.hidden or (width, width), index)
-            for index, request in enumerate(networks)
+            factory.placeholder(spec.hidden or (width, width), index)
+            for index, spec in enumerate(networks)
         ] + [member.final for member in others]
         weights = np.random.default_rng(0).dirichlet(np.ones(len(members)))
         rule = COMBINERS[self.combiner].rule if self.combiner in COMBINERS else "vote"
         named = {f"member-{index}": member for index, member in enumerate(members)}
         ensemble = EnsembleClassifier.of_fitted(named, Fusion(rule, weights, 1 + weights), rule)
-        return trial.draft(ensemble, self.precision, sketch=True)
+        return validation.draft(ensemble, self.precision, sketch=True)

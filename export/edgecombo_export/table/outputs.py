@@ -7,7 +7,7 @@ from edgecombo_export.graph import Value
 
 
 @dataclass(frozen=True)
-class Answer:
+class ClassifierOutputs:
     """Each is (rows, classes) in float32. Those that nothing reads are left out of the file.
 
     `scores` is `decision_function`; with two classes, that is its second column less its first.
@@ -20,9 +20,9 @@ class Answer:
     choice: Value | None = None
 
     @classmethod
-    def of_logits(cls, logits: Value) -> "Answer":
+    def of_logits(cls, logits: Value) -> "ClassifierOutputs":
         return cls(logits.op("Softmax", axis=-1), logits, logits)
 
     @classmethod
-    def of_probabilities(cls, probabilities: Value) -> "Answer":
+    def of_probabilities(cls, probabilities: Value) -> "ClassifierOutputs":
         return cls(probabilities, probabilities.op("Max", TINY).op("Log"))

@@ -9,13 +9,13 @@ from sklearn.base import is_classifier
 
 from edgecombo_export.draft import FLOAT_TOLERANCE
 from edgecombo_export.graph import IR_VERSION, OPSETS, Value
-from edgecombo_export.table.features import Features, dense
+from edgecombo_export.table.features import TableFeatures, dense
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.engines import open_engine
 from edgecombo_runtime.errors import ExportError
 
 
-def inline(estimator: Any, features: Features, expected: Array) -> tuple[Value, Any]:
+def inline(estimator: Any, features: TableFeatures, expected: Array) -> tuple[Value, Any]:
     """The estimator's last output, and its type: the narrowest in which it gives `expected`."""
     rows = dense(features.sample)
     causes = []
