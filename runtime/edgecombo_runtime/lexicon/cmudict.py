@@ -18,7 +18,7 @@ _PHONE_OF = {chr(ord("A") + index): phone for index, phone in enumerate(PHONES)}
 
 
 def lookup(word: str) -> Variants:
-    packed = _section(word[0]).get(word) if word[:1].isascii() and word else None
+    packed = _section(word[0]).get(word) if word and word.isascii() else None
     if packed is None:
         return ()
     return tuple(tuple(_PHONE_OF[code] for code in variant) for variant in packed.split(","))

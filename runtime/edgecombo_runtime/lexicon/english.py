@@ -71,7 +71,7 @@ _UNITS = {
     "l": "liters,liter",
     "oz": "ounces,ounce",
     "min": "minutes,minute",
-    "am": "a.m.",
+    "am": "a.m",
 }
 # Letters that Unicode does not decompose into a plain letter and an accent.
 _LETTERS = str.maketrans(
@@ -112,9 +112,10 @@ class EnglishReader:
         return ()
 
     def _listed(self, word: str) -> Variants:
-        listed = self._lookup(word) or self._lookup(f"{word}.")
-        if "." in word and not listed and re.fullmatch(r"([a-z]\.)+[a-z]", word):
+        if re.fullmatch(r"([a-z]\.)+[a-z]", word):
             listed = self._spelled(word.replace(".", ""))
+        else:
+            listed = self._lookup(word) or self._lookup(f"{word}.")
         if meanings := _SYMBOLS.get(word) or _ABBREVIATIONS.get(word):
             return interleave([listed + self._phrases(meanings.split(","))])
         return listed
