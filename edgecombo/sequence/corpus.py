@@ -11,6 +11,7 @@ import numpy as np
 from edgecombo.ensemble.split import hold_out
 from edgecombo.report.outcome import counted
 from edgecombo.sequence.chunks import allowed_moves, are_brackets, are_chunk_tags
+from edgecombo_runtime import TaggerModel
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.sequence.features import atoms_of, token_positions
 
@@ -24,7 +25,7 @@ class Layout:
     sequence: str | None = None
 
     @classmethod
-    def of_model(cls, model: Any) -> "Layout":
+    def of_model(cls, model: TaggerModel) -> "Layout":
         return cls(model.columns, model.metadata["target"], model.metadata["sequence"])
 
 
@@ -39,7 +40,7 @@ class Corpus:
     tags: Sequence[Sequence[str]]
     layout: Layout
     labels: list[str]
-    groups: Array
+    groups: Array | None = None
     notes: list[str] = field(default_factory=list)
 
     @classmethod
@@ -52,7 +53,6 @@ class Corpus:
         groups: Array | None = None,
     ) -> "Corpus":
         labels = sorted({tag for sequence in tags for tag in sequence})
-        groups = np.arange(len(tags)) if groups is None else groups
         return cls(inputs, tags, layout, labels, groups, list(notes))
 
     def __len__(self) -> int:
@@ -111,19 +111,39 @@ class Corpus:
         return self._of_parts([(i, slice(items - s)) for i, s in enumerate(starts[starts < items])])
 
     def split(self, seed: int) -> tuple["Corpus", "Corpus"]:
-        """To train on, and held out: whole sequences or, if none can be spared, stretches."""
+        """To train on, and held out: whole sequences or, if none can be spared, stretches.
+
+        No held-out sequence has a copy in training, which would flatter the score.
+        """
         classes = self.truth if self.has_frames else np.zeros(len(self.truth), int)
-        held = hold_out(classes, np.repeat(self.groups, self.lengths), seed=seed)
+        originals = self._originals()
+        units = originals if self.groups is None else self.groups
+        held = hold_out(classes, np.repeat(units, self.lengths), seed=seed)
+        masks = np.split(held, np.cumsum(self.lengths)[:-1])
+        trained = np.array([not mask.all() for mask in masks])
+        trained_copies = np.bincount(originals, trained)[originals] - trained
         parts: tuple[list[tuple[int, slice]], list[tuple[int, slice]]] = ([], [])
-        for sequence, mask in enumerate(np.split(held, np.cumsum(self.lengths)[:-1])):
+        for sequence, mask in enumerate(masks):
+            mask &= trained_copies[sequence] == 0
             for start, end in pairwise([0, *np.flatnonzero(np.diff(mask)) + 1, len(mask)]):
                 parts[int(mask[start])].append((sequence, slice(start, end)))
         return self._of_parts(parts[0]), self._of_parts(parts[1])
+
+    def _originals(self) -> Array:
+        """For each sequence, the first one with the same frames, or the same words in any case."""
+        first: dict[bytes | str, int] = {}
+        keys = (
+            items.tobytes()
+            if self.has_frames
+            else "\n".join(t if isinstance(t, str) else t[0] for t in items).lower()
+            for items in self.inputs
+        )
+        return np.array([first.setdefault(key, index) for index, key in enumerate(keys)])
 
     def _of_parts(self, parts: Sequence[tuple[int, slice]]) -> "Corpus":
         return replace(
             self,
             inputs=[self.inputs[sequence][items] for sequence, items in parts],
             tags=[self.tags[sequence][items] for sequence, items in parts],
-            groups=self.groups[[sequence for sequence, _ in parts]],
+            groups=None if self.groups is None else self.groups[[index for index, _ in parts]],
         )

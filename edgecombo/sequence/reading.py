@@ -3,18 +3,16 @@
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from edgecombo.data.conll import ConllFile, read_conll
 from edgecombo.data.tables import TextTable, read_table
 from edgecombo.options import Options
-from edgecombo.report.outcome import counted
 from edgecombo.sequence.corpus import Corpus, Layout
 from edgecombo.sequence.trees import noun_phrase_tags
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError
+from edgecombo_runtime.sequence.conll import ConllFile, read_conll
 from edgecombo_runtime.sequence.model import MAX_FRAMES
 
 # The target that is no column: nested noun phrases, read from CoNLL-U's trees.
@@ -30,22 +28,31 @@ def read_corpus(path: Path, options: Options, like: Layout | None = None) -> Cor
         return _read_frames(path, options, sequence, like)
     if options.group:
         raise InputError("--group is for tables: tagged text is held out in whole sentences")
-    file = read_conll(path)
+    file = read_conll(path, options.encoding)
     if len(file.columns) < 2:
         raise InputError(
             f"{path} has one column: each line needs a word and its tag. "
             "If it is a table, name it .csv or .tsv"
         )
     target = _target(file, options.label, like)
-    columns = input_columns(file, like, target) if like else _inputs(file, target, options.ignore)
-    notes = list(file.notes)
+    columns = (
+        file.matching_columns(like.columns, target)
+        if like
+        else _inputs(file, target, options.ignore)
+    )
+    skipped = (
+        "multiword tokens and empty nodes" if file.is_conllu else "comment and -DOCSTART- lines"
+    )
+    notes = (
+        [f"{path}: {skipped}, not tagged: {file.skipped_lines:,}."] if file.skipped_lines else []
+    )
     if target == NOUN_PHRASES:
         tags, crossing = noun_phrase_tags(file)
         if crossing:
             notes.append(f"{path}: noun phrases left out for crossing another: {crossing:,}.")
     else:
         tags = _tags(file, target)
-    return Corpus.of(tokens(file, columns), tags, Layout(columns, target), notes)
+    return Corpus.of(file.tokens(columns), tags, Layout(columns, target), notes)
 
 
 def check_labels_meet(tested: Corpus, path: Path, labels: Sequence[str]) -> None:
@@ -55,35 +62,6 @@ def check_labels_meet(tested: Corpus, path: Path, labels: Sequence[str]) -> None
             f"no label in column {tested.layout.target} of {path} is one of the model's "
             f"({', '.join(labels[:5])}, ...): choose the column with --label"
         )
-
-
-def tokens(file: ConllFile, columns: Sequence[str]) -> list[Any]:
-    cells = [file.column(file.index(name)) for name in columns]
-    if len(cells) == 1:
-        return cells[0]
-    return [list(zip(*sentence, strict=True)) for sentence in zip(*cells, strict=True)]
-
-
-def input_columns(file: ConllFile, like: Layout, target: str | None = None) -> list[str]:
-    """The columns of `file` that a model reads: those that it trained on, or their equivalents."""
-    columns = like.columns
-    if file.is_conllu and not set(columns) <= set(file.columns):
-        columns = ["form", "xpos" if _is_filled(file, "xpos") else "upos"][: len(columns)]
-    elif not file.is_conllu:
-        first = file.word_column + 1
-        steps = [int(c) - int(columns[0]) if c.isdecimal() else i for i, c in enumerate(columns)]
-        columns = [str(first + step) for step in steps]
-    if file.is_conllu and target and target in columns:
-        raise InputError(
-            f"this model reads the {target.upper()} field of {file.path}, so it cannot be tested "
-            "on it: choose the field of the right tags with --label"
-        )
-    if len(columns) < len(like.columns) or not set(columns) <= set(file.columns) - {target}:
-        raise InputError(
-            f"{file.path} has {counted(len(file.columns), 'column')}, but the model reads "
-            f"{len(like.columns)}{', and the right tags take another' if target else ''}"
-        )
-    return columns
 
 
 def sequence_rows(table: TextTable, column: str) -> list[Array]:
@@ -105,7 +83,7 @@ def frames_of(table: TextTable, columns: Sequence[str]) -> Array:
 
 def _read_frames(path: Path, options: Options, sequence: str, like: Layout | None) -> Corpus:
     target = options.label or (like.target if like else "label")
-    table = read_table(path, expected=[sequence, target])
+    table = read_table(path, expected=[sequence, target], encoding=options.encoding)
     if table.index(sequence) == table.index(target):
         raise InputError(f"the column {target!r} cannot be both the sequence and the label")
     columns = (
@@ -164,14 +142,10 @@ def _inputs(file: ConllFile, target: str, ignore: Sequence[str]) -> list[str]:
     ]
 
 
-def _is_filled(file: ConllFile, name: str) -> bool:
-    return set(file.flat_column(file.index(name))) != {"_"}
-
-
 def _tags(file: ConllFile, target: str) -> list[list[str]]:
     index = file.index(target)
     if file.is_conllu:
-        if not _is_filled(file, target):
+        if not file.is_filled(target):
             raise InputError(f"{file.path} has no {target.upper()} tags: choose one with --label")
         # In other fields an underscore is a value, such as "no features".
         if target in ("upos", "deprel") and "_" in (tags := file.flat_column(index)):

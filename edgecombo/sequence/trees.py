@@ -5,8 +5,8 @@ the head and the whole subtrees of its modifiers. Adpositions, conjuncts, apposi
 after the head stay outside.
 """
 
-from edgecombo.data.conll import FIELDS, ConllFile
 from edgecombo_runtime.sequence.chart import as_tags
+from edgecombo_runtime.sequence.conll import FIELDS, ConllFile
 
 NOMINALS = {"NOUN", "PROPN", "PRON"}
 NAME_PARTS = {"flat", "compound", "fixed", "goeswith"}

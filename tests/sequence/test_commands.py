@@ -1,5 +1,6 @@
 import csv
 import json
+import tracemalloc
 
 import conllu
 import pytest
@@ -7,8 +8,10 @@ import pytest
 from edgecombo.cli.main import main
 from edgecombo.options import Options
 from edgecombo.sequence import commands
-from edgecombo_runtime import load
+from edgecombo_runtime import inputs, load
+from edgecombo_runtime.commands.main import main as device_main
 from edgecombo_runtime.errors import InputError
+from edgecombo_runtime.sequence import conll, textfiles
 from sequence import toy
 
 pytestmark = pytest.mark.usefixtures("short_training")
@@ -120,6 +123,59 @@ def test_run_tags_plain_text(folder, tmp_path, capsys):
     (tmp_path / "in.txt").write_text("az/DET fog/NOUN nak/ADP fog/NOUN ./PUNCT\n", "utf-8")
     lines = output(capsys, "run", folder / "nested.onnx", tmp_path / "in.txt").splitlines()
     assert [line.split("\t")[2] for line in lines[:4]] == ["(NP(NP*", "*)", "*", "*)"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Turn lights on\nOpen the door\n\nPlay some music\nStop the timer\n",
+        "LIGHTS ON\nLIGHTS ON\n\nLIGHTS OFF\nLIGHTS OFF\n",
+        "1\tTurn lights on\n2\tOpen the door\n",
+        "Room 12\nGate 12\n\nRoom 12\nGate 14\n",
+    ],
+)
+def test_lines_of_equal_length_are_sentences_to_both_commands(folder, tmp_path, capsys, text):
+    (tmp_path / "in.txt").write_text(text)
+    arguments = ["run", str(folder / "words.onnx"), str(tmp_path / "in.txt")]
+    found = output(capsys, *arguments)
+    assert [line.split("\t")[0] for line in found.split("\n") if line] == text.split()
+    assert device_main(arguments) == 0 and capsys.readouterr().out == found
+
+
+@pytest.mark.parametrize("columns", [[0], [0, 1], [0, 2], [0, 1, 2]])
+def test_columns_in_a_txt_file_get_one_more_from_both_commands(folder, tmp_path, capsys, columns):
+    given = [[[row[column] for column in columns] for row in rows] for rows in TEST]
+    (tmp_path / "in.txt").write_text(toy.columns(given), "utf-8")
+    arguments = ["run", str(folder / "words.onnx"), str(tmp_path / "in.txt")]
+    found = output(capsys, *arguments)
+    expected = [[*(row[column] for column in columns), row[1]] for rows in TEST for row in rows]
+    assert [line.split() for line in found.split("\n") if line] == expected
+    assert device_main(arguments) == 0 and capsys.readouterr().out == found
+
+
+def test_run_takes_an_encoding(folder, tmp_path, capsys):
+    (tmp_path / "in.conll").write_text("az\nbarék\n", "latin-1")
+    arguments = "run", folder / "words.onnx", tmp_path / "in.conll", "--encoding", "latin-1"
+    assert output(capsys, *arguments) == "az DET\nbarék NOUN\n\n"
+
+
+@pytest.mark.parametrize(
+    "write", [toy.conllu, toy.columns, lambda rows: "az fog fog egy fog.\n" * len(rows)]
+)
+def test_a_long_file_is_tagged_in_flat_memory(folder, tmp_path, monkeypatch, write):
+    monkeypatch.setattr(textfiles, "BLOCK_TOKENS", 300)
+    monkeypatch.setattr(conll, "HEAD_LINES", 50)
+    monkeypatch.setattr(inputs, "_BLOCK_CHARACTERS", 4000)
+    model, peaks, outputs = load(folder / "words.onnx"), [], []
+    for copies in 1, 10, 50:
+        (tmp_path / "in.txt").write_text(write(TEST) * copies, "utf-8")
+        tracemalloc.start()
+        commands.run(model, tmp_path / "in.txt", tmp_path / "out.txt", False)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        outputs.append((tmp_path / "out.txt").read_text("utf-8"))
+    assert outputs[2] == outputs[0] * 50
+    assert peaks[2] < 1.5 * peaks[1]
 
 
 def test_run_shows_control_characters_on_a_terminal(folder, tmp_path, capsys, monkeypatch):

@@ -1,18 +1,19 @@
 import gzip
 import os
 import re
+from dataclasses import replace
 
 import conllu
 import numpy as np
 import pytest
 
-from edgecombo.data import conll
+from edgecombo.data.conll import is_conll
 from edgecombo.options import Options
 from edgecombo.sequence.chunks import bracketed
 from edgecombo.sequence.reading import read_corpus
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.inputs import read_text
-from edgecombo_runtime.sequence import plaintext
+from edgecombo_runtime.sequence import conll, plaintext
 from sequence import toy
 
 ROWS = toy.sentences(4)
@@ -163,6 +164,49 @@ def test_limits(tmp_path, monkeypatch):
     os.truncate(tmp_path / "data.txt", 500_000_001)
     with pytest.raises(InputError, match="over 500 MB of text"):
         read_corpus(tmp_path / "data.txt", Options())
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("eng.train", "-DOCSTART- -X- O\n\nAda NNP I-PER\nran VBD O\n", True),
+        ("esp.testa", toy.columns(ROWS), True),
+        ("train.tsv", toy.columns(ROWS).replace(" ", "\t"), True),
+        ("train", toy.conllu(ROWS[:1]), True),
+        ("rows.tsv", "x\tLabel\n1\ta\n\n2\tb\n", False),
+        ("rows.data", "x, label\n1, a\n\n2, b\n", False),
+        ("rows.tsv", "x\tclass\n1\ta\n2\tb\n\n", False),
+    ],
+)
+def test_tagged_text_is_told_from_a_table_by_its_content(tmp_path, name, text, expected):
+    (tmp_path / name).write_text(text, encoding="utf-8")
+    assert is_conll(tmp_path / name) == expected
+
+
+def test_another_encoding_is_read_when_named(tmp_path):
+    data = "Málaga B-LOC\nganó O\n".encode("latin-1")
+    with pytest.raises(InputError, match="--encoding"):
+        read(tmp_path, data)
+    assert read(tmp_path, data, encoding="latin-1").inputs == [["Málaga", "ganó"]]
+    data = "take,x,label\n1,0,é\n1,5,a\n".encode("cp1252")
+    assert read(tmp_path, data, "a.csv", sequence="take", encoding="cp1252").tags == [["é", "a"]]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_repeated_sequences_are_held_out_together(tmp_path, seed):
+    text = toy.columns(toy.sentences(40))
+    shouted = re.sub(r"(?m)^\S+", lambda word: word[0].upper(), text)
+    corpus = read(tmp_path, text * 2 + shouted)
+    trained, held = ([str(s).lower() for s in part.inputs] for part in corpus.split(seed))
+    assert len(held) == 3 * len(set(held)) >= 15 and not set(held) & set(trained)
+    frames = toy.recordings(20)
+    twice = replace(frames, inputs=frames.inputs * 2, tags=frames.tags * 2)
+    trained, held = ({s.tobytes() for s in part.inputs} for part in twice.split(seed))
+    assert held and not held & trained
+
+
+def test_copies_of_one_sentence_give_no_held_out_score(tmp_path):
+    assert not read(tmp_path, "Ada B-PER\nran O\n\n" * 30).split(0)[1]
 
 
 def test_a_table_groups_its_rows_by_sequence(tmp_path):

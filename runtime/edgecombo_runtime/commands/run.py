@@ -111,14 +111,12 @@ def _speech_answer(model: "SpeechModel", arguments: argparse.Namespace) -> Itera
 
 
 def _tagger_answer(model: "TaggerModel", arguments: argparse.Namespace) -> Iterable[str]:
-    from edgecombo_runtime.inputs import read_text
-    from edgecombo_runtime.sequence.plaintext import for_standard_output, tag_text
+    from edgecombo_runtime.sequence.textfiles import for_standard_output, tag_file
 
     if model.reads_frames:
         raise InputError("this model tags frames of numbers: give `edgecombo run` a table")
-    given = read_text(arguments.input, encoding=arguments.encoding)
-    text = tag_text(model, arguments.input, given, arguments.probabilities)
-    return [text if arguments.output else for_standard_output(text)]
+    pieces = tag_file(model, arguments.input, arguments.probabilities, arguments.encoding)
+    return pieces if arguments.output else for_standard_output(pieces)
 
 
 def _table_answer(model: "TableModel", arguments: argparse.Namespace) -> Iterable[str]:

@@ -1,15 +1,12 @@
-"""Tagging plain text, a sentence a line."""
+"""Plain text, a sentence a line, as tokens."""
 
 import re
-import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.sequence.features import Token
-from edgecombo_runtime.sequence.model import MAX_TOKENS, TaggerModel
-from edgecombo_runtime.text import for_terminal
+from edgecombo_runtime.sequence.model import MAX_TOKENS
 
 _MARKS = r'()\[\]{}"“”„«»,;:!?…¿¡'
 _WORD = re.compile(f"[^{_MARKS}](?:.*[^{_MARKS}])?")
@@ -29,45 +26,8 @@ def words_of(line: str) -> list[str]:
     return words
 
 
-def tag_cells(model: TaggerModel, sequences: Sequence[Any], probabilities: bool) -> list[list[str]]:
-    """For each item its tag and, if asked, the probabilities as "label=p", between tabs.
-
-    A parser's are those of the phrases that start at the token, the outermost first.
-    """
-    cells = model.tag_many(sequences)
-    if probabilities and model.is_parser:
-        for items, phrases in zip(cells, model.parse_many(sequences), strict=True):
-            for phrase in phrases:
-                items[phrase.start] += f"\tNP={phrase.probability:.4f}"
-    elif probabilities:
-        form = "".join(f"\t{label.replace('%', '%%')}=%.4f" for label in model.labels)
-        for items, rows in zip(cells, model.predict_proba_many(sequences), strict=True):
-            items[:] = [t + form % tuple(row) for t, row in zip(items, rows.tolist(), strict=True)]
-    return cells
-
-
-def tag_text(model: TaggerModel, path: Path, text: str, probabilities: bool = False) -> str:
-    """A line a token, with its columns and its tag between tabs; a blank line ends a sentence."""
-    sentences = list(_sentences(path, text, len(model.columns)))
-    if not sentences:
-        raise InputError(f"{path} holds no text to tag")
-    lines = []
-    for tokens, items in zip(sentences, tag_cells(model, sentences, probabilities), strict=True):
-        words = (token if isinstance(token, str) else "\t".join(token) for token in tokens)
-        lines += [f"{word}\t{cells}\n" for word, cells in zip(words, items, strict=True)]
-        lines.append("\n")
-    return "".join(lines)
-
-
-def for_standard_output(text: str) -> str:
-    """On a terminal, control characters in the cells are shown as escapes."""
-    if not sys.stdout.isatty():
-        return text
-    return re.sub(r"[^\t\n]+", lambda cell: for_terminal(cell[0]), text)
-
-
-def _sentences(path: Path, text: str, columns: int) -> Iterable[Sequence[Token]]:
-    for number, line in enumerate(text.split("\n"), 1):
+def sentences_of(path: Path, lines: Iterable[str], columns: int) -> Iterator[Sequence[Token]]:
+    for number, line in enumerate(lines, 1):
         words = words_of(line) if columns == 1 else line.split()
         if len(words) > MAX_TOKENS:
             raise InputError(
@@ -82,6 +42,7 @@ def _tokens(words: list[str], columns: int, place: str) -> list[Token]:
         if word.count("/") < columns - 1:
             raise InputError(
                 f"{place}: this model reads {columns} columns, so write each token as "
-                f"word{'/TAG' * (columns - 1)}, not {word[:40]!r}"
+                f"word{'/TAG' * (columns - 1)}, not {word[:40]!r}; "
+                "name a file of columns .conll"
             )
     return [tuple(word.rsplit("/", columns - 1)) for word in words]
