@@ -1,5 +1,6 @@
 """Which kind of model a user's data or model file calls for."""
 
+import math
 from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
@@ -11,7 +12,6 @@ from edgecombo_runtime.files import check_output
 
 PACKAGES = {"speech": "speech", "table": "table", "tagger": "sequence"}
 OWN_SUFFIXES = {".onnx", ".html"}
-MANIFEST_COLUMNS = ("label", "speaker", "start", "end")
 READS = {"table": "a CSV or TSV file", "tagger": "a file of text or of frames"}
 
 # Options that mean something to only some kinds; the others refuse them.
@@ -42,25 +42,32 @@ def commands_for(kind: str, options: Options) -> ModuleType:
 
 def kind_of(data: Path, options: Options) -> str:
     from edgecombo.data import conll
-    from edgecombo.data.tables import read_table
+    from edgecombo.data.columns import find_columns
+    from edgecombo.data.tables import as_number, read_table
 
     if not data.exists():
         raise InputError(f"{data} does not exist")
-    if data.is_dir() or _is_audio(data):
+    if data.is_dir() or _is_audio(data) or data.name == "wav.scp":
         return "speech"
     _refuse_model(data)
     suffix = Path(data.name.lower().removesuffix(".gz")).suffix
     if options.sequence or suffix in {*conll.SUFFIXES, ".txt"}:
         return "tagger"
-    table = read_table(data, expected=[options.label or "label"], max_rows=20)
+    table = read_table(
+        data, expected=[options.label or "label"], max_rows=20, encoding=options.encoding
+    )
 
     def names_audio(column: str) -> bool:
         return any(_is_audio(Path(cell)) for cell in table.text(column, allow_empty=True))
 
-    ignored = {table.index(name) for name in options.ignore if name in table}
-    if "path" in table and table.index("path") not in ignored and names_audio("path"):
-        return "speech"
-    rest = table.others(*(name for name in MANIFEST_COLUMNS if name in table))
+    ignored = {table.columns[table.index(name)] for name in options.ignore if name in table}
+    columns = {role: name for role, name in find_columns(table).items() if name not in ignored}
+    rest = table.others(*columns.values())
+    if "path" in columns and names_audio(columns["path"]):
+        # A table of measurements may name each row's audio too, as `filename`.
+        measured = any(math.isfinite(as_number(table.text(n, allow_empty=True)[0])) for n in rest)
+        if columns["path"].lower() == "path" or "text" in columns or not measured:
+            return "speech"
     if len(rest) == 1 and not ignored and names_audio(rest[0]):
         raise InputError(f"{data} lists audio files: call the column {rest[0]!r} 'path'")
     return "table"

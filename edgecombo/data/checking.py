@@ -1,9 +1,7 @@
 """A recording's labels, checked against its audio and against each other."""
 
-from dataclasses import replace
-
 from edgecombo.data.labelmaps import LabelMap
-from edgecombo.data.recording import Recording, Segment, Source, Tally, composed
+from edgecombo.data.recording import UNKNOWN_NAMES, Recording, Segment, Source, Tally, composed
 from edgecombo_runtime.errors import InputError
 
 MAX_RECORDING_HOURS = 12
@@ -13,14 +11,31 @@ ROUNDING_S = 0.0011
 
 
 def checked(source: Source, relabel: LabelMap, tally: Tally) -> Recording:
-    recording = Recording(source.name, source.audio, [], source.speaker, channel=source.channel)
-    name, duration_s = source.name, recording.duration_s
+    """The recording has the source's labels if there are any, and else its transcripts."""
+    name, duration_s = source.name, source.audio.duration_s
     if duration_s > MAX_RECORDING_HOURS * 3600:
         raise InputError(f"{name} is longer than {MAX_RECORDING_HOURS} hours: split it")
-    labels = source.labels
-    given = [Segment(0, duration_s, labels)] if isinstance(labels, str) else labels
-    segments = []
-    for start_s, end_s, typed in given:
+    segments, transcripts = [], []
+    if source.labels:
+        labels = _within_audio(_relabelled(source, relabel, tally), source, "Labels", tally)
+        segments = _without_overlaps(labels, name, tally)
+    else:
+        transcripts = sorted(_within_audio(source.transcripts, source, "Transcripts", tally))
+    return Recording(
+        name,
+        source.audio,
+        segments,
+        source.speaker,
+        source.group,
+        source.channel,
+        transcripts,
+        source.speaker_is_guess,
+    )
+
+
+def _relabelled(source: Source, relabel: LabelMap, tally: Tally) -> list[Segment]:
+    name, segments = source.name, []
+    for start_s, end_s, typed in source.timed_labels:
         label = relabel(composed(typed.strip()))
         if len(label) > MAX_LABEL_CHARACTERS:
             raise InputError(
@@ -28,15 +43,25 @@ def checked(source: Source, relabel: LabelMap, tally: Tally) -> Recording:
             )
         if not label:
             tally.add("Labels dropped by the label map" if typed else "Empty labels skipped", name)
-        elif end_s <= start_s:
-            tally.add("Labels skipped for having no duration", name)
+        elif label.lower() in UNKNOWN_NAMES:
+            tally.add(f"Stretches left unlabelled for being marked {label!r}", name)
+        else:
+            segments.append(Segment(start_s, end_s, label))
+    return segments
+
+
+def _within_audio(given: list[Segment], source: Source, noun: str, tally: Tally) -> list[Segment]:
+    name, duration_s, segments = source.name, source.audio.duration_s, []
+    for start_s, end_s, label in given:
+        if end_s <= start_s:
+            tally.add(f"{noun} skipped for having no duration", name)
         elif start_s >= duration_s or end_s <= 0:
-            tally.add("Labels skipped for lying outside their audio", name)
+            tally.add(f"{noun} skipped for lying outside their audio", name)
         else:
             if start_s < -ROUNDING_S or end_s > duration_s + ROUNDING_S:
-                tally.add("Labels clipped to the length of their audio", name)
+                tally.add(f"{noun} clipped to the length of their audio", name)
             segments.append(Segment(max(start_s, 0.0), min(end_s, duration_s), label))
-    return replace(recording, segments=_without_overlaps(segments, name, tally))
+    return segments
 
 
 def _without_overlaps(segments: list[Segment], name: str, tally: Tally) -> list[Segment]:

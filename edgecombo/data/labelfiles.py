@@ -1,4 +1,4 @@
-"""Timed labels from TextGrid, .phn, HTK .lab, Audacity and CTM files.
+"""Timed labels or a transcript, from TextGrid, .phn, HTK .lab, Audacity and CTM files.
 
 To add a format that lies beside its audio, write a reader and add a row to `READERS`.
 """
@@ -8,10 +8,8 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from praatio.utilities.errors import PraatioException
-from praatio.utilities.textgrid_io import parseTextgridStr
-
-from edgecombo.data.recording import Segment
+from edgecombo.data.recording import ReadOptions, Segment, Track, is_silence
+from edgecombo.data.textgrids import textgrid_tracks
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.inputs import read_text
 from edgecombo_runtime.speech.audiofile import AudioFile
@@ -19,115 +17,81 @@ from edgecombo_runtime.speech.audiofile import AudioFile
 MAX_FILE_BYTES = 200_000_000
 HTK_UNITS_PER_S = 10_000_000
 
-# Segments by speaker, where the file names several, else under None. Empty for a transcript.
-Tracks = dict[str | None, list[Segment]]
+# Segments by recording and channel.
+Ctm = dict[str, dict[str, list[Segment]]]
 
-_PHONE_TIER = re.compile(
-    r"(?:(?P<speaker>.+) - )?(?:phones?|phonemes?|phon|phn|phonetics?|segments?|mau)", re.IGNORECASE
-)
-_WORD_TIER = re.compile(r"words?|ort|sentences?|utterances?|transcript(ion)?", re.IGNORECASE)
-_ODD_TIME = re.compile(r"(?<== )(-\d+(\.\d+)?(e-\d+)?|\d+(\.\d+)?e-\d+)(?= ?\n)")
-_TIER_SIZE = re.compile(r'"IntervalTier" *\n.*\n.*\n.*\n[^\d\n]*(\d+)')
 _AUDACITY_LINE = re.compile(r"[\d.,]+\t[\d.,]+(\t|$)|[\d.,]+ +\d*[.,]\d+( |$)")
-_FULL_CONTEXT = re.compile(r"[^\s+-]+-([^\s+-]+)\+\S+")
+# HTK writes a phone with its neighbours as `left-phone+right`, and either may be missing.
+_TRIPHONE = re.compile(r"[^\s+-]+-([^\s+-]+)\+\S+")
+_BIPHONE = re.compile(r"[^\s+-]+-([^\s+-]+)|([^\s+-]+)\+[^\s+-]+")
+# Kaldi marks where in its word a phone stands.
+_WORD_POSITION = re.compile(r"(?<=.)_[BIES]$")
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)?")
 
 
-def read_textgrid(path: Path, audio: AudioFile, tier: str | None) -> Tracks:
-    # praatio needs a final line break, and times with neither a sign nor an exponent.
-    text = "\n".join(read_text(path, MAX_FILE_BYTES).strip().splitlines()) + "\n"
-    text = _ODD_TIME.sub(lambda time: f"{max(0.0, float(time[0])):.9f}", text)
-    try:
-        parsed = parseTextgridStr(text, includeEmptyIntervals=True)["tiers"]
-        if sum(map(int, _TIER_SIZE.findall(text))) > sum(len(each["entries"]) for each in parsed):
-            raise ValueError("praatio passes over an end that is cut off")
-        tiers = {}
-        for found in parsed:
-            if found["class"] == "IntervalTier":
-                entries = [Segment(float(a), float(b), label) for a, b, label in found["entries"]]
-                name = found["name"] + "'" * (found["name"] in tiers)
-                tiers[name] = [entry for entry in entries if entry.label]
-    except (PraatioException, ValueError, LookupError, TypeError, AttributeError) as error:
-        raise InputError(
-            f"{path} is not a whole TextGrid; open it in Praat and save it as a text file"
-        ) from error
-    return {
-        speaker: tiers[name] for speaker, name in _choose_tiers(path, list(tiers), tier).items()
-    }
+def read_textgrid(path: Path, audio: AudioFile, options: ReadOptions) -> list[Track]:
+    text = read_text(path, MAX_FILE_BYTES, encoding=options.encoding)
+    return textgrid_tracks(path, text, audio, options)
 
 
-def _choose_tiers(path: Path, names: list[str], wanted: str | None) -> dict[str | None, str]:
-    if wanted in names:
-        return {None: wanted}
-    pattern = _PHONE_TIER
-    if wanted is not None:
-        pattern = re.compile(rf"(?:(?P<speaker>.+) - )?{re.escape(wanted)}", re.IGNORECASE)
-    matches = [match for name in names if (match := pattern.fullmatch(name))]
-    chosen: dict[str | None, str] = {match["speaker"]: match.string for match in matches}
-    if chosen and len(chosen) == len(matches):
-        return chosen
-    if wanted is None and len(names) == 1 and not _WORD_TIER.fullmatch(names[0]):
-        return {None: names[0]}
-    listed = ", ".join(map(repr, names)) or "none"
-    problem = f"has no one tier named {wanted!r}" if wanted else "has no one tier of phones"
-    raise InputError(f"{path} {problem}; choose with --tier (interval tiers: {listed})")
+def read_phn(path: Path, audio: AudioFile, options: ReadOptions) -> list[Track]:
+    lines = numbered_lines(path, options.encoding)
+    rows = [_timed(path, number, line.split(None, 2)) for number, line in lines]
+    return [Track(_in_seconds(path, rows, audio, audio.sample_rate), [])]
 
 
-def read_phn(path: Path, audio: AudioFile, tier: str | None) -> Tracks:
-    rows = [_timed(path, number, line.split(None, 2)) for number, line in _lines(path)]
-    return {None: _in_seconds(path, rows, audio, audio.sample_rate)}
-
-
-def read_lab(path: Path, audio: AudioFile, tier: str | None) -> Tracks:
-    """HTK's `start end label`, or Festival's `end colour label` after a `#` line."""
-    lines = [(number, line.split()) for number, line in _lines(path, comments=())]
+def read_lab(path: Path, audio: AudioFile, options: ReadOptions) -> list[Track]:
+    """HTK's `start end label`, Festival's `end colour label` after a `#` line, or a transcript."""
+    lines = [(n, line.split()) for n, line in numbered_lines(path, options.encoding, comments=())]
     if ["#"] in (cells := [row for _, row in lines]):
         ends = [_timed(path, n, row[:3]) for n, row in lines[cells.index(["#"]) + 1 :]]
         starts = [0.0, *(end[0] for end in ends)]
-        return {None: [Segment(a, b[0], b.label) for a, b in zip(starts, ends, strict=False)]}
-    if not any(
-        len(row) > 2 and _NUMBER.fullmatch(row[0]) and _NUMBER.fullmatch(row[1]) for row in cells
-    ):
-        return {}
-    if len(cells) == 1 and len(cells[0]) > 3 and not _NUMBER.fullmatch(cells[0][3]):
-        return {}  # a transcript that opens with two numbers
-    rows = [_timed(path, number, row[:3]) for number, row in lines]
-    for index, row in enumerate(rows):
-        if phone := _FULL_CONTEXT.fullmatch(row.label):
-            rows[index] = row._replace(label=phone[1])
-    return {None: _in_seconds(path, rows, audio, HTK_UNITS_PER_S)}
+        return [Track([Segment(a, b[0], b.label) for a, b in zip(starts, ends, strict=False)], [])]
+    one_sentence = len(cells) == 1 and len(cells[0]) > 3 and not _NUMBER.fullmatch(cells[0][3])
+    if one_sentence or not any(map(_opens_with_times, cells)):
+        return _transcript([word for row in cells for word in row], audio)
+    rows = _without_context([_timed(path, number, row[:3]) for number, row in lines])
+    return [Track(_in_seconds(path, rows, audio, HTK_UNITS_PER_S), [])]
 
 
-def read_audacity(path: Path, audio: AudioFile, tier: str | None) -> Tracks:
-    """A transcript also ends in `.txt`. TIMIT's even opens with two times, but in samples."""
-    lines = list(_lines(path, comments=("\\", "# ")))
-    if not any(_AUDACITY_LINE.match(line) for _, line in lines):
-        return {}
-    return {None: [_timed(path, n, [*line.split(None, 2), ""][:3]) for n, line in lines]}
+def read_txt(path: Path, audio: AudioFile, options: ReadOptions) -> list[Track]:
+    """Audacity's labels, or a transcript."""
+    lines = list(numbered_lines(path, options.encoding, comments=("\\", "# ")))
+    if any(_AUDACITY_LINE.match(line) for _, line in lines):
+        return [Track([_timed(path, n, [*line.split(None, 2), ""][:3]) for n, line in lines], [])]
+    if len(lines) > 1 and all(_opens_with_times(line.split()) for _, line in lines):
+        return read_phn(path, audio, options)
+    words = [word for _, line in lines for word in line.split()]
+    # TIMIT's transcripts open with their first and last sample.
+    in_samples = _opens_with_times(words) and words[0] == "0" and len(words[1]) > 3
+    return _transcript(words[2:] if in_samples else words, audio)
 
 
-# Where a recording has several label files, the first format that holds labels is used.
-READERS: dict[str, Callable[[Path, AudioFile, str | None], Tracks]] = {
+READERS: dict[str, Callable[[Path, AudioFile, ReadOptions], list[Track]]] = {
     ".textgrid": read_textgrid,
     ".phn": read_phn,
     ".lab": read_lab,
-    ".txt": read_audacity,
+    ".txt": read_txt,
 }
 
 
-def read_ctm(path: Path) -> dict[str, dict[str, list[Segment]]]:
-    """Segments by recording and channel, from `recording channel start duration label` lines."""
-    recordings: dict[str, dict[str, list[Segment]]] = {}
-    for number, line in _lines(path, comments=(";;", "# ")):
+def read_ctm(path: Path, encoding: str | None = None) -> Ctm:
+    """Each line is `recording channel start duration label`."""
+    recordings: Ctm = {}
+    for number, line in numbered_lines(path, encoding, comments=(";;", "# ")):
         cells = line.split()
         if len(cells) < 5:
             raise InputError(
                 f"{path}, line {number}: expected recording, channel, start, duration and label"
             )
         start, duration = (parse_time(cell, f"{path}, line {number}") for cell in cells[2:4])
-        channels = recordings.setdefault(cells[0], {})
-        channels.setdefault(cells[1], []).append(Segment(start, start + duration, cells[4]))
+        segment = Segment(start, start + duration, without_position(cells[4]))
+        recordings.setdefault(cells[0], {}).setdefault(cells[1], []).append(segment)
     return recordings
+
+
+def without_position(phone: str) -> str:
+    return _WORD_POSITION.sub("", phone)
 
 
 def parse_time(cell: str, place: str) -> float:
@@ -137,10 +101,38 @@ def parse_time(cell: str, place: str) -> float:
     return time
 
 
-def _lines(path: Path, comments: tuple[str, ...] = ("# ",)) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(read_text(path, MAX_FILE_BYTES).splitlines(), 1):
+def numbered_lines(
+    path: Path, encoding: str | None, comments: tuple[str, ...] = ("# ",)
+) -> Iterator[tuple[int, str]]:
+    """The lines that hold anything, stripped."""
+    lines = read_text(path, MAX_FILE_BYTES, encoding=encoding).split("\n")
+    for number, line in enumerate(lines, 1):
         if (text := line.strip()) and not text.startswith(comments):
             yield number, text
+
+
+def _opens_with_times(cells: list[str]) -> bool:
+    return len(cells) > 2 and all(map(_NUMBER.fullmatch, cells[:2]))
+
+
+def _transcript(words: list[str], audio: AudioFile) -> list[Track]:
+    return [Track([], [Segment(0.0, audio.duration_s, " ".join(words))])] if words else []
+
+
+def _without_context(rows: list[Segment]) -> list[Segment]:
+    """A hyphen may also be part of a name, like TIMIT's `ax-h`: a left context is a neighbour."""
+    result: list[Segment] = []
+    for row in rows:
+        label = row.label
+        if phone := _TRIPHONE.fullmatch(label):
+            label = phone[1]
+        elif phone := _BIPHONE.fullmatch(label):
+            before = [each.label for each in result[-2:]] or ["sil"]
+            left = label.partition("-")[0]
+            if phone[2] or left in before or is_silence(left):
+                label = phone[1] or phone[2]
+        result.append(row._replace(label=label))
+    return result
 
 
 def _timed(path: Path, number: int, cells: list[str]) -> Segment:

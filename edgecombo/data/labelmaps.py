@@ -1,11 +1,13 @@
-"""Folding and dropping labels, by a user's file or a built-in map."""
+"""Folding and dropping labels, and matching one set of labels to another."""
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from edgecombo.data.recording import composed
+from edgecombo.data.recording import Recording, Segment, composed, is_silence
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.inputs import read_text
 from edgecombo_runtime.speech.sounds import without_stress
@@ -38,7 +40,44 @@ BUILT_IN: dict[str, LabelMap] = {
 }
 
 
-def load_label_map(source: str | os.PathLike[str] | Mapping[str, str] | None) -> LabelMap:
+def match_labels(labels: Iterable[str], known: Collection[str]) -> dict[str, str]:
+    """Each label as `known` spells it, or unchanged if it is not among them.
+
+    Case and a stress digit matter only if they do in `known`. Any name for silence matches
+    another.
+    """
+    spellings = defaultdict(list)
+    for label in known:
+        spellings[label.lower()].append(label)
+    silence = spellings.get("sil") or sorted(filter(is_silence, known))
+
+    def match(label: str) -> str:
+        for spelling in (label, without_stress(label)):
+            if spelling in known:
+                return spelling
+            if len(similar := spellings.get(spelling.lower(), [])) == 1:
+                return similar[0]
+        return silence[0] if silence and is_silence(label) else label
+
+    return {label: match(label) for label in labels}
+
+
+def with_labels(recordings: Sequence[Recording], known: Collection[str]) -> list[Recording]:
+    """The recordings with their labels spelled as in `known`, by `match_labels`."""
+    spelled = match_labels(labels_of(recordings), known)
+    return [
+        replace(each, segments=[Segment(a, b, spelled[label]) for a, b, label in each.segments])
+        for each in recordings
+    ]
+
+
+def labels_of(recordings: Iterable[Recording]) -> set[str]:
+    return {segment.label for recording in recordings for segment in recording.segments}
+
+
+def load_label_map(
+    source: str | os.PathLike[str] | Mapping[str, str] | None, encoding: str | None = None
+) -> LabelMap:
     if source is None or isinstance(source, Mapping):
         table = dict(source or {})
     elif os.fspath(source) in BUILT_IN and not Path(source).is_file():
@@ -46,14 +85,14 @@ def load_label_map(source: str | os.PathLike[str] | Mapping[str, str] | None) ->
     elif not Path(source).exists():
         raise InputError(f"the label map {source} is neither a file nor {' nor '.join(BUILT_IN)}")
     else:
-        table = _read_map(Path(source))
+        table = _read_map(Path(source), encoding)
     return lambda label: table.get(label, label)
 
 
-def _read_map(path: Path) -> dict[str, str]:
+def _read_map(path: Path, encoding: str | None) -> dict[str, str]:
     """A line is a label and what it becomes, or a label alone to drop it."""
     table: dict[str, str] = {}
-    for number, line in enumerate(composed(read_text(path)).splitlines(), 1):
+    for number, line in enumerate(composed(read_text(path, encoding=encoding)).splitlines(), 1):
         cells = [quoted or bare for quoted, bare in re.findall(r'"([^"]*)"|([^\s,;]+)', line)]
         if not cells or line.startswith("# "):
             continue

@@ -1,125 +1,158 @@
-"""The two tables of a speech corpus: a manifest of clips, and the speakers' groups."""
+"""A table of clips with their labels or transcripts, such as a CSV file or Common Voice's TSV."""
 
 import math
-import unicodedata
+import os
 from collections import defaultdict
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-from edgecombo.data.folders import folder_name
-from edgecombo.data.recording import Recording, Segment, Source, Tally, composed
+from edgecombo.data.columns import NAMES, Columns, cells, check_understood, find_columns, words_of
+from edgecombo.data.groups import groups_in, same_spelling
+from edgecombo.data.locating import absolute, channel_numbers, locate, open_audio
+from edgecombo.data.recording import ReadOptions, Segment, Source, Tally
+from edgecombo.data.speakers import folder_name, speaker_in_name, with_folder_speakers
 from edgecombo.data.tables import TextTable, read_table
+from edgecombo.data.transcripts import look_like_sentences
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.speech.audiofile import AudioFile
 
 
-def read_manifest(path: Path, tally: Tally) -> list[Source]:
-    """Columns `path` and `label`, and optionally `speaker`, and `start` and `end` in seconds."""
-    table = read_table(path, expected=["path"])
+class _Row(NamedTuple):
+    number: int
+    name: str
+    label: str
+    text: str
+    start_s: float | None
+    end_s: float | None
+    group: str | None
+
+
+def read_manifest(path: Path, options: ReadOptions, tally: Tally) -> list[Source]:
+    """Each row has a path, and a label or a text. `columns.NAMES` lists what else it may have."""
+    table = read_table(path, expected=NAMES["path"], encoding=options.encoding)
     tally.remarks += table.notes
-    names, labels = table.text("path"), table.text("label", allow_empty=True)
-    open_audio = cache(lambda name: AudioFile(_locate(name, path.parent)))
-    clips = []
-    for row, name in enumerate(names):
-        try:
-            clips.append(open_audio(name))
-        except InputError as error:
-            raise table.error(row, str(error)) from error
-    starts, ends = (_times(table, column) for column in ("start", "end"))
-    speakers = _speakers(table, clips, labels)
-    rows_by_part = defaultdict(list)
-    for row, clip in enumerate(clips):
-        rows_by_part[clip.path, speakers[row]].append(row)
-    sources = []
-    for (_, speaker), rows in rows_by_part.items():
-        audio, segments = clips[rows[0]], []
-        whole = [row for row in rows if starts[row] is None and ends[row] is None]
-        if whole and len({(labels[row], starts[row], ends[row]) for row in rows}) > 1:
-            lines = " and ".join(str(table.lines[row]) for row in rows[:4])
-            raise table.error(
-                whole[0], f"{names[whole[0]]} is on lines {lines}, so each needs a start and an end"
-            )
-        if whole:
-            tally.add("Repeated manifest rows skipped", names[rows[0]], len(rows) - 1)
-            sources.append(Source(names[rows[0]], audio, speaker, labels[rows[0]]))
+    columns = find_columns(table)
+    rows = _rows(table, columns, options)
+    clips = _clips(table, rows, tally)
+    speakers = same_spelling(cells(table, columns, "speaker"))
+    channels = cells(table, columns, "channel")
+    numbers = channel_numbers(set(channels))
+    parts: dict[tuple[AudioFile, str, int | None], list[_Row]] = defaultdict(list)
+    for row, speaker, channel in zip(rows, speakers, channels, strict=True):
+        if (audio := clips[row.name]) is None:
             continue
-        for row in rows:
-            start, end = starts[row] or 0.0, ends[row]
-            if end is not None and end < start:
-                raise table.error(row, f"the end, {end:g}, lies before the start, {start:g}")
-            if end is not None and end - start > max(10 * audio.duration_s, 20):
-                raise table.error(
-                    row, f"times are in seconds, and {names[row]} lasts {audio.duration_s:.2f} s"
-                )
-            segments.append(Segment(start, audio.duration_s if end is None else end, labels[row]))
-        sources.append(Source(names[rows[0]], audio, speaker, segments))
-    return sources
-
-
-def read_groups(path: Path, tally: Tally) -> dict[str, str]:
-    """Each speaker's group, from the columns `speaker` and `group`. It is empty if not given."""
-    table = read_table(path, expected=["speaker"])
-    tally.remarks += table.notes
-    groups: dict[str, str] = {}
-    pairs = zip(
-        _names(table.text("speaker")), _names(table.text("group", allow_empty=True)), strict=True
-    )
-    for row, (speaker, group) in enumerate(pairs):
-        if groups.setdefault(speaker, group) != group:
-            raise table.error(row, f"the speaker {speaker!r} is given a second group")
-    return groups
-
-
-def with_groups(
-    recordings: list[Recording], groups: dict[str, str], path: Path, tally: Tally
-) -> list[Recording]:
-    # A spreadsheet saves the speaker 0012 as 12.
-    loose: dict[str, set[str]] = {}
-    for speaker, group in groups.items():
-        loose.setdefault(speaker.casefold().lstrip("0"), set()).add(group)
-    found: dict[str | None, str] = {}
-    for speaker in dict.fromkeys(r.speaker for r in recordings if r.speaker is not None):
-        near = loose.get(speaker.casefold().lstrip("0"), set())
-        found[speaker] = groups.get(speaker, min(near) if len(near) == 1 else "")
-        if not found[speaker]:
-            tally.add(f"Speakers with no group in {path}", speaker)
-    if not any(found.values()):
-        cause = f"such as {next(iter(found))!r}" if found else "since its folders are labels"
-        raise InputError(f"{path} gives a group to none of the corpus's speakers, {cause}")
-    return [replace(each, group=found.get(each.speaker) or None) for each in recordings]
-
-
-def _names(cells: list[str]) -> list[str]:
-    """`Ann` and `ann` are one speaker, and `Child` and `child` one group, spelled as at first."""
-    first: dict[str, str] = {}
-    return [first.setdefault(name.casefold(), name) for name in map(composed, cells)]
-
-
-def _locate(name: str, folder: Path) -> Path:
-    """Relative to the manifest, or else to the working folder; written on any system."""
-    spellings = [
-        Path(unicodedata.normalize(form, spelling)).expanduser()
-        for spelling in (name, name.replace("\\", "/"))
-        for form in ("NFC", "NFD")
+        side = numbers.get(channel, audio.channels) if channel and audio.channels > 1 else None
+        if side is not None and side >= audio.channels:
+            raise table.error(row.number, f"{row.name} has no channel {channel!r}")
+        parts[audio, speaker, side].append(row)
+    sources = [
+        source
+        for (audio, speaker, side), own in parts.items()
+        for source in _sources(
+            table, own, Source(own[0].name, audio, speaker or None, [], side), tally
+        )
     ]
-    candidates = (base / spelling for base in (folder, Path()) for spelling in spellings)
-    return next((path for path in candidates if path.exists()), folder / name)
+    return sources if "speaker" in columns else _with_speakers(sources, options, tally)
 
 
-def _times(table: TextTable, column: str) -> list[float | None]:
-    if column not in table:
+def _rows(table: TextTable, columns: Columns, options: ReadOptions) -> list[_Row]:
+    names = table.text(columns.get("path", "path"))
+    if "label" not in columns and "text" not in columns:
+        raise InputError(
+            f"{table.path} has no column 'label', nor 'text' for transcripts: its columns are "
+            + ", ".join(table.columns[:12])
+        )
+    check_understood(table, columns)
+    labels, texts = (cells(table, columns, role) for role in ("label", "text"))
+    if not options.prefer_text and look_like_sentences(labels):
+        raise InputError(
+            f"{table.path}: labels such as {max(labels[:20], key=len)[:60]!r} look like "
+            f"transcripts; to learn from them, call the column {columns['label']!r} 'text'"
+        )
+    starts, ends, durations = (_times(table, columns, r) for r in ("start", "end", "duration"))
+    for row, (start, duration) in enumerate(zip(starts, durations, strict=True)):
+        if ends[row] is None and start is not None and duration is not None:
+            ends[row] = start + duration
+    if options.prefer_text:
+        labels = ["" if text else label for label, text in zip(labels, texts, strict=True)]
+    groups = groups_in(table, columns)
+    return list(map(_Row, range(len(table)), names, labels, texts, starts, ends, groups))
+
+
+def _times(table: TextTable, columns: Columns, role: str) -> list[float | None]:
+    if role not in columns or (role == "duration" and "start" not in columns):
         return [None] * len(table)
-    times = table.numbers([column], empty=math.nan)[:, 0].tolist()
-    return [None if math.isnan(time) else time for time in times]
+    per_s = 1000 if words_of(columns[role])[-1].endswith("ms") else 1
+    times = table.numbers([columns[role]], empty=math.nan)[:, 0].tolist()
+    return [None if math.isnan(time) else time / per_s for time in times]
 
 
-def _speakers(table: TextTable, clips: list[AudioFile], labels: list[str]) -> list[str | None]:
-    if "speaker" in table:
-        return [name or None for name in _names(table.text("speaker", allow_empty=True))]
-    folders = list(map(cache(folder_name), (clip.path for clip in clips)))
-    pairs = list(zip(folders, labels, strict=True))
+def _clips(table: TextTable, rows: list[_Row], tally: Tally) -> dict[str, AudioFile | None]:
+    """Each name's audio. A missing file is an error; one that cannot be read is None."""
+    folder = table.path.parent
+    folders = [folder, folder / "clips", Path()]  # Common Voice keeps its audio in `clips`
+    clips: dict[str, AudioFile | None] = {}
+    opened: dict[Path, AudioFile | None] = {}
+    for row in rows:
+        if row.name not in clips:
+            if (path := locate(row.name, folders)) is None:
+                cause = f"cannot read the audio {folder / row.name}: there is no such file"
+                raise table.error(row.number, cause)
+            if path not in opened:
+                opened[path] = open_audio(path, tally)
+            clips[row.name] = opened[path]
+    return clips
+
+
+def _sources(table: TextTable, rows: list[_Row], part: Source, tally: Tally) -> list[Source]:
+    """One speaker's rows of one file. Rows with a label and rows with only text are kept apart."""
+    part = replace(part, group=rows[0].group)
+    whole = [row for row in rows if row.start_s is None and row.end_s is None]
+    if whole and len({(row.label, row.text, row.start_s, row.end_s) for row in rows}) > 1:
+        lines = " and ".join(str(table.lines[row.number]) for row in rows[:4])
+        cause = f"{part.name} is on lines {lines}, so each needs a start and an end"
+        raise table.error(whole[0].number, cause)
+    if whole:
+        tally.add("Repeated manifest rows skipped", part.name, len(rows) - 1)
+        rows = rows[:1]
+        if rows[0].label:
+            return [replace(part, labels=rows[0].label)]
+    labels, texts = [], []
+    for row in rows:
+        span = _span(table, row, part.audio)
+        if row.label or not row.text:
+            labels.append(Segment(*span, row.label))
+        else:
+            texts.append(Segment(*span, row.text))
+    sources = [replace(part, labels=labels), replace(part, transcripts=texts)]
+    return [source for source in sources if source.labels or source.transcripts]
+
+
+def _span(table: TextTable, row: _Row, audio: AudioFile) -> tuple[float, float]:
+    start, end = row.start_s or 0.0, row.end_s
+    if end is None:
+        return start, audio.duration_s
+    if end < start:
+        raise table.error(row.number, f"the end, {end:g}, lies before the start, {start:g}")
+    if end - start > max(10 * audio.duration_s, 20):
+        cause = f"times are in seconds, and {row.name} lasts {audio.duration_s:.2f} s"
+        raise table.error(row.number, cause)
+    return start, end
+
+
+def _with_speakers(sources: list[Source], options: ReadOptions, tally: Tally) -> list[Source]:
+    """The audio's folders name the speakers, unless they are named for the labels."""
+    if not sources:
+        return []
+    pairs = [
+        (folder_name(source.audio.path), segment.label)
+        for source in sources
+        for segment in source.timed_labels or source.transcripts
+    ]
     named_for_labels = sum(folder.casefold() == label.casefold() for folder, label in pairs)
-    if named_for_labels > len(pairs) / 2 or len(set(pairs)) == len(set(folders)):
-        return [None] * len(clips)
-    return list(folders)
+    if named_for_labels > len(pairs) / 2 or len(set(pairs)) == len(dict(pairs)):
+        return [replace(source, speaker=speaker_in_name(source.audio.path)) for source in sources]
+    folders = {absolute(source.audio.path.parent) for source in sources}
+    root = Path(os.path.commonpath(list(folders))).parent
+    return with_folder_speakers(sources, root, options.speakers, tally)

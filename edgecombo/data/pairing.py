@@ -9,7 +9,10 @@ from edgecombo_runtime.errors import InputError
 
 # Folders that are named for what they hold, and so for neither a speaker nor a sound.
 AUDIO_FOLDERS = {"wav", "wavs", "audio", "flac", "clips", "recordings"}
-LABEL_FOLDERS = {"lab", "labs", "labels", "phn", "textgrid", "textgrids", "aligned", "alignments"}
+LABEL_FOLDERS = {
+    *("lab", "labs", "labels", "phn", "textgrid", "textgrids", "aligned", "alignments"),
+    *("txt", "text", "texts", "transcripts", "transcriptions"),
+}
 _KIND_FOLDERS = AUDIO_FOLDERS | LABEL_FOLDERS
 
 
@@ -17,13 +20,16 @@ def match_label_files(
     audio_paths: list[Path], files: list[Path], tally: Tally
 ) -> dict[Path, list[Path]]:
     """Each recording's label files, best first: beside it, then in a folder of labels only."""
+    label_paths = [path for path in files if path.suffix.lower() in READERS]
+    if not label_paths:
+        return {}
     places: dict[tuple[str, ...], list[Path]] = defaultdict(list)
     for path in audio_paths:
         for key in _places(path):
             places[key].append(path)
     audio_folders = {path.parent for path in audio_paths}
     ranked: dict[Path, list[tuple[int, int, Path]]] = {path: [] for path in audio_paths}
-    for path in (path for path in files if path.suffix.lower() in READERS):
+    for path in label_paths:
         keys = _places(path)
         if path.parent in audio_folders:
             del keys[2:]
@@ -51,15 +57,15 @@ def _places(path: Path) -> list[tuple[str, ...]]:
 
 
 def match_ctm(
-    audio_paths: list[Path], files: list[Path], tally: Tally
-) -> dict[Path, dict[str, list[Segment]]]:
+    audio_paths: list[Path], files: list[Path], encoding: str | None, tally: Tally
+) -> dict[Path, tuple[Path, dict[str, list[Segment]]]]:
+    """Each recording's CTM file, and its segments there by channel."""
     by_stem = defaultdict(list)
     for path in audio_paths:
         by_stem[composed(path.stem)].append(path)
-    matched: dict[Path, dict[str, list[Segment]]] = {}
-    owners: dict[Path, Path] = {}
+    matched: dict[Path, tuple[Path, dict[str, list[Segment]]]] = {}
     for ctm in (path for path in files if path.suffix.lower() == ".ctm"):
-        recordings = read_ctm(ctm)
+        recordings = read_ctm(ctm, encoding)
         for name, channels in recordings.items():
             found = by_stem.get(composed(name)) or by_stem.get(composed(Path(name).stem))
             if not found and len(recordings) == 1:
@@ -68,8 +74,6 @@ def match_ctm(
                 found = [path for path in found if path.is_relative_to(ctm.parent)]
             if not found or len(found) > 1:
                 tally.add("CTM recordings skipped for having no one audio file", f"{name} in {ctm}")
-            elif owners.setdefault(found[0], ctm) != ctm:
-                raise InputError(f"{owners[found[0]]} and {ctm} both label {name}; keep only one")
-            else:
-                matched[found[0]] = channels
+            elif (other := matched.setdefault(found[0], (ctm, channels))[0]) != ctm:
+                raise InputError(f"{other} and {ctm} both label {name}; keep only one")
     return matched

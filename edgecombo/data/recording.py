@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +18,12 @@ SILENCE_NAMES = frozenset(
     {"sil", "silence", "<sil>", "sp", "pau", "pause", "h#", "epi", "<p:>", "<eps>"}
     | {"noise", "background", "_background_noise_", "_silence_"}
 )
+# What aligners write for speech that they could not name. It is no class, and is not scored.
+UNKNOWN_NAMES = frozenset({"spn", "<spn>", "<unk>"})
+
+
+def is_silence(label: str) -> bool:
+    return label.lower() in SILENCE_NAMES
 
 
 def composed(name: str) -> str:
@@ -36,6 +43,8 @@ class Recording:
 
     `transcripts` are stretches with text and no times for its sounds: each one's `label` is the
     text as written. A recording has segments or transcripts.
+
+    `speaker_is_guess` says that `speaker` is a folder that may be a session or a group of people.
     """
 
     name: str
@@ -45,6 +54,7 @@ class Recording:
     group: str | None = None
     channel: int | None = None
     transcripts: list[Segment] = field(default_factory=list)
+    speaker_is_guess: bool = False
 
     @property
     def duration_s(self) -> float:
@@ -63,12 +73,41 @@ class Recording:
 
 @dataclass(frozen=True)
 class Source:
-    """What a folder or a manifest says of a recording, before it is checked against the audio."""
+    """What a corpus's files say of a recording, before it is checked against the audio."""
 
     name: str
     audio: AudioFile
-    speaker: str | None
-    labels: list[Segment] | str  # timed labels, or one label for the whole clip
+    speaker: str | None = None
+    # Timed labels, or one label for the whole clip.
+    labels: list[Segment] | str = field(default_factory=list)
+    channel: int | None = None
+    transcripts: list[Segment] = field(default_factory=list)
+    group: str | None = None
+    speaker_is_guess: bool = False
+
+    @property
+    def timed_labels(self) -> list[Segment]:
+        if isinstance(self.labels, str):
+            return [Segment(0, self.audio.duration_s, self.labels)]
+        return self.labels
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """`speakers` are the names that the user listed."""
+
+    tier: str | None = None
+    encoding: str | None = None
+    prefer_text: bool = False
+    speakers: Collection[str] = ()
+
+
+class Track(NamedTuple):
+    """One speaker's part of a label file. `speaker` is None unless the file names them."""
+
+    segments: list[Segment]
+    transcripts: list[Segment]
+    speaker: str | None = None
     channel: int | None = None
 
 

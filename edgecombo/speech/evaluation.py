@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from edgecombo.data.corpus import Corpus, Recording
+from edgecombo.data.labelmaps import with_labels
 from edgecombo.report.outcome import Confusion, Outcome, Table, Utterance, counted
 from edgecombo.report.terminal import progress
 from edgecombo.speech.scoring import EVERYONE, MEASURES, Scores
@@ -25,6 +27,7 @@ def evaluate_corpus(
     alter: Callable[[Array], Array] = np.asarray,
 ) -> Outcome:
     """Each file gets a new stream, unless `carry_warp`. `alter` changes the audio first."""
+    corpus = replace(corpus, recordings=with_labels(corpus.recordings, model.labels))
     scores = Scores(model.labels, corpus.recordings)
     if carry_warp and not any(recording.speaker for recording in corpus.recordings):
         raise InputError("--carry-warp needs speakers: name them in a manifest's speaker column")

@@ -8,6 +8,7 @@ from parselmouth.praat import call
 
 from edgecombo.data import labelfiles
 from edgecombo.data.corpus import read_corpus
+from edgecombo.data.recording import ReadOptions
 from edgecombo_runtime.errors import InputError
 
 EXPECTED = [(0.1, 0.25, "s"), (0.25, 0.75, "iy")]
@@ -172,12 +173,14 @@ def test_real_files_read_as_their_sources_say(data_dir):
     assert rows
     for name, *_, reading in rows:
         path = data_dir / "formats" / name
-        audio = SimpleNamespace(sample_rate=20000, duration_s=50000 if "_de" in name else 20)
+        audio = SimpleNamespace(
+            sample_rate=20000, channels=1, duration_s=50000 if "_de" in name else 20
+        )
         if path.suffix == ".TextGrid":
             tiers = re.findall(r"'([^']*)': \d+ intervals \((\d+) .*? '(.*?)' at ([\d.]+)", reading)
             assert tiers
             for tier, count, label, start in tiers:
-                (segments,) = labelfiles.read_textgrid(path, audio, tier).values()
+                ((segments, *_),) = labelfiles.read_textgrid(path, audio, ReadOptions(tier))
                 assert (len(segments), segments[0].label) == (
                     int(count),
                     label.replace("\\n", "\n"),
@@ -188,7 +191,7 @@ def test_real_files_read_as_their_sources_say(data_dir):
             (channels,) = labelfiles.read_ctm(path).values()
             segments = [segment for channel in channels.values() for segment in channel]
         else:
-            segments = labelfiles.READERS[path.suffix](path, audio, None)[None]
+            segments = labelfiles.READERS[path.suffix](path, audio, ReadOptions())[0].segments
         pattern = r"(\d+) segments; first '(.*?)' ([\d.]+)-([\d.]+) s; last '(.*?)' ends ([\d.]+)"
         count, first, start, end, last, last_end = re.match(pattern, reading).groups()
         assert (len(segments), segments[0].label, segments[-1].label) == (int(count), first, last)

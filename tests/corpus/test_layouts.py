@@ -33,15 +33,12 @@ def test_an_aligner_s_output_folder_is_matched_by_speaker(put, tmp_path):
     for speaker in ("ann", "bob", "cy"):
         put(f"corpus/{speaker}/1.wav")
         put(f"corpus/{speaker}/1.lab", "20 20 vision is good\n")
-    with pytest.raises(InputError, match=r"1\.lab holds none. If it is a transcript"):
-        read_corpus(tmp_path)
     put("aligned/ann/1.phn", "0 8000 AA1\n")
     put("aligned/bob/1.phn", "0 8000 IY0\n")
     corpus = read_corpus(tmp_path, label_map="no-stress")
-    assert described(corpus) == [("ann", "AA"), ("bob", "IY")]
-    assert corpus.notes == [
-        f"Audio files skipped for having no labels: 1 ({tmp_path}/corpus/cy/1.wav)."
-    ]
+    assert described(corpus) == [("ann", "AA"), ("bob", "IY"), ("cy", "")]
+    texts = [recording.transcripts for recording in corpus.recordings]
+    assert texts == [[], [], [(0, 1, "20 20 vision is good")]]
 
 
 def test_folders_of_audio_and_labels_side_by_side(put, tmp_path):
