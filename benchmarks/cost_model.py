@@ -28,8 +28,8 @@ from sklearn.svm import SVC
 from edgecombo.budget.cost import RATES_BYTES, RATES_US, cost_of_file
 from edgecombo.budget.limits import Hardware
 from edgecombo.options import Options
-from edgecombo.speech.plan import Plan, sketch
-from edgecombo.speech.utterances import Inventory
+from edgecombo.speech.architecture import Architecture, sketch
+from edgecombo.speech.utterances import LabelSet
 from edgecombo_export.table.draft import sketch_table
 from edgecombo_runtime.loader import load_bytes
 from edgecombo_runtime.profiling.fresh_process import measure_fresh_process
@@ -46,10 +46,12 @@ def between(random, low, high):
 
 def speech_draft(random):
     kinds = tuple(random.choice(["mlp", "lstm"], random.integers(1, 5), p=[0.85, 0.15]))
-    plan = Plan(kinds, between(random, 12, 300), int(random.integers(4)), random.random() < 0.6)
-    inventory = Inventory([f"p{index}" for index in range(between(random, 3, 80))])
+    plan = Architecture(
+        kinds, between(random, 12, 300), int(random.integers(4)), random.random() < 0.6
+    )
+    label_set = LabelSet([f"p{index}" for index in range(between(random, 3, 80))])
     vtln = random.choice(["realtime", "concat", "off"], p=[0.6, 0.2, 0.2])
-    return sketch(plan, inventory, Options(vtln=str(vtln)))
+    return sketch(plan, label_set, Options(vtln=str(vtln)))
 
 
 def table_draft(random, kind, large=False):

@@ -16,8 +16,8 @@ from edgecombo import export
 from edgecombo.budget.limits import Budget
 from edgecombo.data.corpus import read_corpus
 from edgecombo.options import Options
-from edgecombo.speech.comparison import offline_result
 from edgecombo.speech.evaluation import evaluate_corpus
+from edgecombo.speech.studies.comparison import offline_result
 from edgecombo.speech.training import prepare, train_on
 from edgecombo_runtime import load
 from timing import data_folder

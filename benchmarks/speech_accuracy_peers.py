@@ -11,7 +11,7 @@ import pocketsphinx
 import torch
 
 from edgecombo.speech.scoring import MEASURES, Scores
-from edgecombo.speech.utterances import Inventory, frame_truth
+from edgecombo.speech.utterances import LabelSet, frame_truth
 from practice_speed import sphinx_segments
 from speech_accuracy import corpus_of
 
@@ -101,7 +101,7 @@ def sphinx(labels):
 
 def main(name="speechocean"):
     training, test = (corpus_of(name, split).recordings for split in ("train", "test"))
-    labels = Inventory.of(training).labels
+    labels = LabelSet.of(training).labels
     peers = {"LSTM": lstm(name, training, labels)}
     if name == "speechocean":
         peers["PocketSphinx"] = sphinx(labels)

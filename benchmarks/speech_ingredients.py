@@ -27,7 +27,7 @@ def ingredients():
     plan, tracker = learner.plan, learner.tracker()
     whole = Features(plan.delays, tracker)
     no_encoder = replace(learner, plan=replace(plan, stages=0))
-    plain = replace(learner, material=replace(learner.material, augmentation=PLAIN))
+    plain = replace(learner, dataset=replace(learner.dataset, augmentation=PLAIN))
     trials = {
         "everything": (learner, whole),
         "no encoder": (no_encoder, Features((1.5, 2, 3, 4, 6, 8, 100), tracker)),
@@ -37,9 +37,9 @@ def ingredients():
     }
     print(f"| on {split.description} | frames | speech frames |")
     for name, (own, features) in trials.items():
-        answers, truth = own.panel(features).labelled(split.held, own.material)
+        answers, truth = own.panel(features).labelled(split.held, own.dataset)
         right = answers[0].argmax(axis=1) == truth
-        speech = right[truth != own.material.inventory.background]
+        speech = right[truth != own.dataset.label_set.background]
         print(f"| {name} | {100 * np.mean(right):.1f} | {100 * np.mean(speech):.1f} |", flush=True)
 
 

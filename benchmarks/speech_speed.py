@@ -22,8 +22,8 @@ import soundfile
 from edgecombo.budget.counting import count_work
 from edgecombo.data.corpus import read_corpus
 from edgecombo.options import Options
-from edgecombo.speech.plan import Plan, choose_plan, sketch
-from edgecombo.speech.utterances import Inventory
+from edgecombo.speech.architecture import Architecture, choose_architecture, sketch
+from edgecombo.speech.utterances import LabelSet
 from edgecombo_export.dense import add_network
 from edgecombo_export.graph import Graph
 from edgecombo_export.int8 import Quantised
@@ -167,9 +167,9 @@ def pytorch_push(weights):
 def recurrent(hops, members):
     """The shape that these members get on `speechocean`. Weights change no time."""
     corpus = read_corpus(data_folder() / "speechocean" / "train")
-    inventory, options = Inventory.of(corpus.recordings), Options(members=members)
-    plan = choose_plan(inventory, corpus, options)
-    drafts = {p: sketch(replace(plan, int8=p == "int8"), inventory, options) for p in PRECISIONS}
+    label_set, options = LabelSet.of(corpus.recordings), Options(members=members)
+    plan = choose_architecture(label_set, corpus, options)
+    drafts = {p: sketch(replace(plan, int8=p == "int8"), label_set, options) for p in PRECISIONS}
     jobs = {name: pushing(draft.load().stream().push, hops) for name, draft in drafts.items()}
     weights = len(drafts["float32"].to_bytes()) // 4
     jobs["kaldi-native-fbank + LSTM"] = pushing(pytorch_push(weights), hops)
@@ -205,8 +205,8 @@ def wide():
     print("\n| classes, members, rate |", " | ".join(lengths), "| 10 min |")
     shapes = [(2, 1, 16000), (40, 3, 16000), (40, 3, 44100), (200, 3, 16000), (40, 20, 16000)]
     for classes, members, rate in shapes:
-        inventory = Inventory(["sil", *map(str, range(classes - 1))])
-        model = sketch(Plan(("mlp",) * members, 128, 1, True), inventory, Options()).load()
+        label_set = LabelSet(["sil", *map(str, range(classes - 1))])
+        model = sketch(Architecture(("mlp",) * members, 128, 1, True), label_set, Options()).load()
         cells = []
         for milliseconds in (*lengths.values(), 600_000):
             count = max(2000 // milliseconds, 1)

@@ -5,8 +5,8 @@ from pathlib import Path
 from edgecombo.data.corpus import Corpus, read_corpus
 from edgecombo.options import Options
 from edgecombo.report.outcome import Outcome
-from edgecombo.speech.comparison import compare_speech
 from edgecombo.speech.evaluation import evaluate_corpus, shown_utterance
+from edgecombo.speech.studies.comparison import compare_speech
 from edgecombo.speech.training import check_options, train_on
 from edgecombo_export.draft import Draft
 from edgecombo_runtime.speech.model import SpeechModel

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from edgecombo.ensemble.backprop import Perceptron, softmax_error
 from edgecombo.speech.shards import Schedule, Shard, layers_of
 from edgecombo.speech.utterances import UNLABELLED
-from edgecombo_export.speech.recurrent import Cell, Recurrent, Stage
+from edgecombo_export.speech.lstm import Cell, Recurrent, Stage
 from edgecombo_runtime.arrays import Array
 
 # This share of pieces start from the zero state, as a new stream does.

@@ -8,11 +8,11 @@ import numpy as np
 from scipy.special import softmax
 
 from edgecombo.ensemble.backprop import Perceptron, softmax_error
-from edgecombo.speech.encoder import Encoder
+from edgecombo.speech.network import Encoder
 from edgecombo.speech.shards import Schedule, Shard, layers_of, teach
 from edgecombo.speech.utterances import UNLABELLED
 from edgecombo_export.layers import Network
-from edgecombo_export.speech.recurrent import Recurrent
+from edgecombo_export.speech.lstm import Recurrent
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError, MissingExtraError
 

@@ -12,10 +12,10 @@ from edgecombo.ensemble.evidence import Evidence
 from edgecombo.ensemble.fusion import COMMITTEES, Fusion, fit_fusion
 from edgecombo.options import Options
 from edgecombo.report.outcome import Confusion, counted
-from edgecombo.speech.feeding import Material
-from edgecombo.speech.learning import Panel
+from edgecombo.speech.dataset import Dataset
 from edgecombo.speech.members import Member
-from edgecombo.speech.trained import TrainedSpeech
+from edgecombo.speech.result import TrainedSpeech
+from edgecombo.speech.trainer import Panel
 from edgecombo.speech.utterances import UNLABELLED, Utterance
 from edgecombo_runtime.arrays import Array
 
@@ -40,13 +40,13 @@ class Choice:
 class Judge:
     """Scores members and whole models on the held-out utterances."""
 
-    def __init__(self, held: Sequence[Utterance], material: Material) -> None:
-        self._held, self._material = list(held), material
+    def __init__(self, held: Sequence[Utterance], dataset: Dataset) -> None:
+        self._held, self._material = list(held), dataset
         frames = np.concatenate([utterance.truth for utterance in held])
         self._known = frames != UNLABELLED
         self._truth = frames[self._known]
         # Background frames shape the weights, but only frames with a label count in a score.
-        self._scored = self._truth < len(material.inventory.labels)
+        self._scored = self._truth < len(dataset.label_set.labels)
         self._sounds = np.count_nonzero(
             np.diff(frames, prepend=UNLABELLED)[self._known][self._scored]
         )

@@ -9,19 +9,19 @@ from edgecombo.budget.fitting import require_fit
 from edgecombo.budget.tradeoff import add_tradeoff
 from edgecombo.ensemble.fusion import COMMITTEES
 from edgecombo.report.outcome import Outcome, Table, counted
+from edgecombo.speech.result import TrainedSpeech
 from edgecombo.speech.selection import Choice
-from edgecombo.speech.trained import TrainedSpeech
-from edgecombo_export.speech.system import compare_with_examples
+from edgecombo_export.speech.writer import compare_with_examples
 
 NO_GROUP = "speakers"
 
 
 def summarise(trained: TrainedSpeech, choice: Choice, held_out: str, notes: list[str]) -> Outcome:
-    options, material = trained.options, trained.material
+    options, dataset = trained.options, trained.dataset
     draft, cost = trained.priced()
     require_fit(cost, options.budget, "the trained model")
     model, examples = draft.load(), trained.examples
-    speakers = {u.speaker: u.recording.group for u in material.utterances}
+    speakers = {u.speaker: u.recording.group for u in dataset.utterances}
     outcome = Outcome(
         f"Speech model: {len(trained.labels)} labels, VTLN {options.vtln}, "
         f"{model.look_ahead_ms} ms look-ahead",
@@ -37,7 +37,7 @@ def summarise(trained: TrainedSpeech, choice: Choice, held_out: str, notes: list
         else f"The file's probabilities are within {difference:.0e} of the trained members'."
     )
     if options.vtln != "off":
-        add_warps(outcome, material.warps, speakers, "off-line warp")
+        add_warps(outcome, dataset.warps, speakers, "off-line warp")
     chosen = replace(choice.chosen, cost=cost)
     candidates = [chosen if other is choice.chosen else other for other in choice.candidates]
     add_tradeoff(outcome, candidates, chosen, options.budget)

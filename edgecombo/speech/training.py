@@ -12,16 +12,16 @@ from edgecombo.budget.limits import Budget
 from edgecombo.data.corpus import Corpus, read_corpus
 from edgecombo.ensemble.fusion import COMMITTEES, check_combiner
 from edgecombo.options import PRECISIONS, VTLN_MODES, WARP_SHAPES, Options, check_group_weights
-from edgecombo.speech.feeding import Material
+from edgecombo.speech.architecture import choose_architecture
+from edgecombo.speech.dataset import Dataset
 from edgecombo.speech.holdout import Split, split_utterances
-from edgecombo.speech.learning import Learner
 from edgecombo.speech.members import check_kinds
-from edgecombo.speech.offline_warps import OfflineWarps
-from edgecombo.speech.plan import choose_plan
+from edgecombo.speech.offline_vtln import OfflineWarps
+from edgecombo.speech.result import TrainedSpeech
 from edgecombo.speech.selection import Judge
 from edgecombo.speech.summary import summarise
-from edgecombo.speech.trained import TrainedSpeech
-from edgecombo.speech.utterances import Inventory, read_utterances
+from edgecombo.speech.trainer import Learner
+from edgecombo.speech.utterances import LabelSet, read_utterances
 from edgecombo_export.speech.features import Features
 from edgecombo_runtime.errors import InputError
 
@@ -87,12 +87,12 @@ def prepare(corpus: Corpus, options: Options) -> tuple[Learner, Split, OfflineWa
     """The plan, the split, and the off-line warps of the speakers that members train on."""
     recordings = corpus.recordings
     check_group_weights(options.group_weights, filter(None, (r.group for r in recordings)))
-    inventory = Inventory.of(recordings)
-    plan = choose_plan(inventory, corpus, options)
-    split = split_utterances(read_utterances(recordings, inventory), options.seed)
-    offline = OfflineWarps(split.training, inventory.classes, options.warp_shape)
+    label_set = LabelSet.of(recordings)
+    plan = choose_architecture(label_set, corpus, options)
+    split = split_utterances(read_utterances(recordings, label_set), options.seed)
+    offline = OfflineWarps(split.training, label_set.classes, options.warp_shape)
     return (
-        Learner(plan, Material(split.training, inventory, offline.warps), options),
+        Learner(plan, Dataset(split.training, label_set, offline.warps), options),
         split,
         offline,
     )
@@ -107,7 +107,7 @@ def train_on(corpus: Corpus, options: Options) -> TrainedSpeech:
 def _train_on(corpus: Corpus, options: Options) -> TrainedSpeech:
     learner, split, offline = prepare(corpus, options)
     warps = {**offline.of_new_speakers(split.held), **offline.warps}
-    whole = Material(split.training + split.held, learner.material.inventory, warps)
+    whole = Dataset(split.training + split.held, learner.dataset.label_set, warps)
     judge = Judge(split.held, whole)
     trained = train_ensemble(learner, judge, whole)
     choice = judge.choose(trained)
@@ -120,7 +120,7 @@ def _train_on(corpus: Corpus, options: Options) -> TrainedSpeech:
     return trained
 
 
-def train_ensemble(learner: Learner, judge: Judge, whole: Material) -> TrainedSpeech:
+def train_ensemble(learner: Learner, judge: Judge, whole: Dataset) -> TrainedSpeech:
     options = learner.options
     tracker = None if options.vtln == "off" else learner.tracker()
     panel = learner.panel(Features(learner.plan.delays, tracker, options.vtln == "concat"))

@@ -28,13 +28,13 @@ QUIET_DB = 25
 
 
 @dataclass(frozen=True)
-class Inventory:
+class LabelSet:
     """The classes that members learn: the labels and, if none means silence, one for that."""
 
     labels: list[str]
 
     @classmethod
-    def of(cls, recordings: Sequence[Recording]) -> "Inventory":
+    def of(cls, recordings: Sequence[Recording]) -> "LabelSet":
         labels = sorted({s.label for recording in recordings for s in recording.segments})
         if len(labels) < 2 or all(map(is_silence, labels)):
             raise InputError(f"the corpus has only {', '.join(labels)}: it needs more sounds")
@@ -112,20 +112,20 @@ def fine_bank(samples: Array) -> Array:
     return np.concatenate(rows)
 
 
-def read_utterances(recordings: Sequence[Recording], inventory: Inventory) -> list[Utterance]:
+def read_utterances(recordings: Sequence[Recording], label_set: LabelSet) -> list[Utterance]:
     utterances: list[Utterance] = []
     with progress("Reading audio", len(recordings)) as advance:
         for recording in recordings:
-            utterances += _utterances(recording, inventory)
+            utterances += _utterances(recording, label_set)
             advance()
     return utterances
 
 
-def _utterances(recording: Recording, inventory: Inventory) -> Iterator[Utterance]:
+def _utterances(recording: Recording, label_set: LabelSet) -> Iterator[Utterance]:
     fine = fine_bank(recording.read(SAMPLE_RATE))
     frames = len(fine) - LOOK_AHEAD_HOPS
-    truth = frame_truth(recording, frames, {label: i for i, label in enumerate(inventory.labels)})
-    silent = [UNLABELLED, *map(inventory.labels.index, inventory.silence_labels)]
+    truth = frame_truth(recording, frames, {label: i for i, label in enumerate(label_set.labels)})
+    silent = [UNLABELLED, *map(label_set.labels.index, label_set.silence_labels)]
     sounding = ~np.isin(truth, silent)
     # A window is centred on the hop before its newest.
     powers = np.exp(fine[1 : frames + 1]).sum(axis=1)
@@ -133,7 +133,7 @@ def _utterances(recording: Recording, inventory: Inventory) -> Iterator[Utteranc
     labelled = truth != UNLABELLED
     if sounding.any():
         quiet = powers < np.median(powers[sounding]) * 10 ** (-QUIET_DB / 10)
-        truth[quiet & ~labelled] = inventory.background
+        truth[quiet & ~labelled] = label_set.background
     packed = np.clip(np.rint(fine / PACKING_STEP), 0, 255).astype(np.uint8)
     pieces = -(-frames // MAX_UTTERANCE_HOPS)
     for start, end in pairwise(np.linspace(0, frames, pieces + 1).astype(int)):

@@ -6,7 +6,7 @@ from scipy.signal import lfilter
 from scipy.special import log_softmax
 
 from edgecombo.ensemble.backprop import Perceptron, orthogonal_step
-from edgecombo.speech.encoder import Encoder
+from edgecombo.speech.network import Encoder
 from edgecombo.speech.shards import Schedule, Shard
 from edgecombo.speech.utterances import UNLABELLED
 from edgecombo_export.graph import Graph

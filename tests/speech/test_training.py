@@ -11,10 +11,10 @@ from edgecombo.data.corpus import read_corpus
 from edgecombo.data.synthetic import write_demo_corpus
 from edgecombo.options import Options
 from edgecombo.speech import members, training
+from edgecombo.speech.architecture import choose_architecture, sketch
 from edgecombo.speech.evaluation import evaluate_corpus
 from edgecombo.speech.holdout import split_utterances
-from edgecombo.speech.plan import choose_plan, sketch
-from edgecombo.speech.utterances import Inventory, read_utterances
+from edgecombo.speech.utterances import LabelSet, read_utterances
 from edgecombo_runtime import load
 from edgecombo_runtime.errors import BudgetError, ExportError, InputError, MissingExtraError
 
@@ -59,7 +59,7 @@ def test_rows_line_up_with_the_audio(speech_model, new_voices):
 
 
 def test_off_line_warps_have_no_mean_and_follow_the_voice(trained_speech):
-    warps = trained_speech.material.warps
+    warps = trained_speech.dataset.warps
     assert abs(np.mean(np.log(list(warps.values())))) < 0.03
     assert min(w for s, w in warps.items() if s.startswith("man")) > max(
         w for s, w in warps.items() if s.startswith("child")
@@ -116,7 +116,7 @@ def test_other_layouts_export(demo_corpus, new_voices, options):
 def test_label_folders_are_not_speakers_and_silence_is_no_class(clip_folders, tmp_path):
     trained = train_speech(clip_folders, effort=0.15)
     assert trained.labels == ["aa", "iy", "uw"]
-    assert not trained.material.warps
+    assert not trained.dataset.warps
     assert "speakers" not in trained.summary.figures["held_out"].split(",")[0]
     model = load(export(trained, tmp_path / "m.onnx"))
     assert evaluate_corpus(model, read_corpus(clip_folders)).figures["segment_accuracy"] > 0.95
@@ -136,7 +136,7 @@ def test_one_speaker_and_a_class_of_two_examples(demo_corpus, tmp_path):
 
 def test_held_out_speakers_are_not_trained_on(demo_corpus):
     recordings = read_corpus(demo_corpus).recordings
-    split = split_utterances(read_utterances(recordings, Inventory.of(recordings)), seed=0)
+    split = split_utterances(read_utterances(recordings, LabelSet.of(recordings)), seed=0)
     assert split.held
     assert not {u.speaker for u in split.held} & {u.speaker for u in split.training}
 
@@ -145,7 +145,7 @@ def test_held_out_speakers_are_not_trained_on(demo_corpus):
 def test_held_out_clips_cover_every_label(clip_folders, seed):
     recordings = read_corpus(clip_folders).recordings
     few = [r for n in ("aa", "iy", "uw") for r in [r for r in recordings if n in r.name][:7]]
-    split = split_utterances(read_utterances(few, Inventory.of(few)), seed)
+    split = split_utterances(read_utterances(few, LabelSet.of(few)), seed)
     assert {u.recording.segments[0].label for u in split.held} == {"aa", "iy", "uw"}
 
 
@@ -157,11 +157,11 @@ def test_a_committee_of_one_named_member_repeats_it(clip_folders):
 def test_a_model_grows_past_the_lean_size_only_if_a_budget_is_named(demo_corpus):
     corpus = read_corpus(demo_corpus)
     large = replace(corpus, recordings=corpus.recordings * 40)
-    inventory = Inventory.of(corpus.recordings)
+    label_set = LabelSet.of(corpus.recordings)
     sizes = []
     for options in (Options(), Options(fill_budget=True)):
-        plan = choose_plan(inventory, large, options)
-        sizes.append(len(sketch(plan, inventory, options).to_bytes()))
+        plan = choose_architecture(label_set, large, options)
+        sizes.append(len(sketch(plan, label_set, options).to_bytes()))
     assert sizes[0] < 170_000 < 360_000 < sizes[1] <= 400_000
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from edgecombo.ensemble.backprop import Perceptron, softmax_error
 from edgecombo.speech.augmentation import NATS_A_DB
-from edgecombo.speech.feeding import Material
+from edgecombo.speech.dataset import Dataset
 from edgecombo.speech.shards import Schedule, Shard, layers_of, teach
 from edgecombo.speech.utterances import UNLABELLED
 from edgecombo.speech.workers import Watch
@@ -29,7 +29,7 @@ SHARDS = 40
 
 
 def learn_tracker(
-    material: Material,
+    dataset: Dataset,
     width: int,
     shape: str,
     frames: int,
@@ -41,7 +41,7 @@ def learn_tracker(
     regressor = Perceptron([CHANNELS, width, 1], random)
     gate = Perceptron([CHANNELS, gate_width(width), 2], random)
     schedule = Schedule(LEARNING_RATE, WEIGHT_DECAY, batch_size)
-    for shard in watch(_shards(_with_varied_voices(material), frames, random.spawn(1)[0])):
+    for shard in watch(_shards(_with_varied_voices(dataset), frames, random.spawn(1)[0])):
         loud = ~np.isnan(shard.targets)
         teach(gate, [shard._replace(targets=loud.astype(int))], softmax_error, schedule, random)
         voiced = shard.only(loud)
@@ -57,16 +57,16 @@ def gate_width(regressor_width: int) -> int:
     return max(regressor_width // 3, 4)
 
 
-def _with_varied_voices(material: Material) -> Material:
-    own_variance = np.var(np.log([material.warp_of(u) for u in material.utterances]))
+def _with_varied_voices(dataset: Dataset) -> Dataset:
+    own_variance = np.var(np.log([dataset.warp_of(u) for u in dataset.utterances]))
     augmentation = replace(
-        material.augmentation,
+        dataset.augmentation,
         scale_spread=max(TOTAL_SPREAD**2 - own_variance, LEAST_SPREAD**2) ** 0.5,
         formant_spread_channels=0.2,
         holds_a_minute=0,
         noises_a_minute=12,
     )
-    return replace(material, augmentation=augmentation)
+    return replace(dataset, augmentation=augmentation)
 
 
 def _squared_error(outputs: Array, targets: Array) -> Array:
@@ -89,9 +89,9 @@ def _for_raw_rows(first: Layer) -> Layer:
     return replace(first, weights=rounded).after_scaling(BAND_MEAN, BAND_SPREAD)
 
 
-def _shards(material: Material, frames: int, random: np.random.Generator) -> Iterator[Shard]:
+def _shards(dataset: Dataset, frames: int, random: np.random.Generator) -> Iterator[Shard]:
     """Standardised frames. A loud frame of a sound has its warp as the target; others have NaN."""
-    examples = material.examples(random)
+    examples = dataset.examples(random)
     for index in range(SHARDS):
         # Digital silence is common on devices and rare in corpora.
         rows = [np.zeros((frames // SHARDS // 30, CHANNELS), np.float32)]

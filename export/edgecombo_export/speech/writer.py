@@ -14,7 +14,7 @@ from edgecombo_export.int8 import Quantised
 from edgecombo_export.layers import Network
 from edgecombo_export.speech.features import LOOK_AHEAD_HOPS, QUANTISER, Features, add_features
 from edgecombo_export.speech.frontend import HOP, SAMPLE_RATE, add_front_end
-from edgecombo_export.speech.recurrent import Recurrent, Stage, add_stage
+from edgecombo_export.speech.lstm import Recurrent, Stage, add_stage
 from edgecombo_export.speech.state import state_ports
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import ExportError

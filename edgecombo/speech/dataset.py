@@ -11,7 +11,7 @@ from edgecombo.speech.shards import Shard
 from edgecombo.speech.utterances import (
     HOPS_A_SECOND,
     UNLABELLED,
-    Inventory,
+    LabelSet,
     Utterance,
     is_silence,
 )
@@ -30,11 +30,11 @@ CARRIED_SHARE, CARRIED_SPREAD = 0.3, 0.04
 
 
 @dataclass(frozen=True)
-class Material:
+class Dataset:
     """What is learned from. `warps` are the off-line warps of the speakers who have one."""
 
     utterances: Sequence[Utterance]
-    inventory: Inventory
+    label_set: LabelSet
     warps: Mapping[str, float] = field(default_factory=dict)
     augmentation: Augmentation = field(default_factory=Augmentation)
 
@@ -46,7 +46,7 @@ class Material:
     def priors(self) -> list[float]:
         """Each label's share of the labelled frames."""
         truth = np.concatenate([utterance.truth for utterance in self.utterances])
-        labels = len(self.inventory.labels)
+        labels = len(self.label_set.labels)
         counts = np.bincount(truth[truth != UNLABELLED], minlength=labels)[:labels] + 1
         return list(counts / counts.sum())
 
@@ -70,7 +70,7 @@ class Material:
                 yield example, self.warp_of(utterance) / example.scale
                 minutes = len(utterance.truth) / (60 * HOPS_A_SECOND)
                 for _ in range(random.poisson(self.augmentation.noises_a_minute * minutes)):
-                    yield self.augmentation.background(self.inventory.background, random), 1.0
+                    yield self.augmentation.background(self.label_set.background, random), 1.0
 
 
 class FineGraph:
@@ -103,11 +103,9 @@ class Feeder(FineGraph):
         self.graph.output("rows", add_features(self.fine, features).rows, ["hops", features.width])
         self.open()
 
-    def shards(
-        self, material: Material, frames: int, random: np.random.Generator
-    ) -> Iterator[Shard]:
+    def shards(self, dataset: Dataset, frames: int, random: np.random.Generator) -> Iterator[Shard]:
         """`frames` frames in all. A row's target is the class of the frame LOOK_AHEAD_HOPS ago."""
-        examples = material.examples(random)
+        examples = dataset.examples(random)
         capacity = SHARD_BYTES // (4 * self._width)
         count = max(-(-frames // capacity), 20)
         for index in range(count):

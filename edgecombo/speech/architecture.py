@@ -10,16 +10,16 @@ from edgecombo.budget.fitting import widest
 from edgecombo.data.corpus import Corpus
 from edgecombo.ensemble.fusion import COMBINERS, COMMITTEES, Fusion
 from edgecombo.options import Options
-from edgecombo.speech.tracking import gate_width
-from edgecombo.speech.utterances import HOPS_A_SECOND, Inventory
+from edgecombo.speech.online_vtln import gate_width
+from edgecombo.speech.utterances import HOPS_A_SECOND, LabelSet
 from edgecombo_export.draft import Draft
 from edgecombo_export.layers import Layer
 from edgecombo_export.speech.features import Features
 from edgecombo_export.speech.frontend import CHANNELS
+from edgecombo_export.speech.lstm import Cell, Recurrent, Stage
 from edgecombo_export.speech.memory import Memory
-from edgecombo_export.speech.recurrent import Cell, Recurrent, Stage
-from edgecombo_export.speech.system import SpeechSystem, draft_speech
 from edgecombo_export.speech.tracker import Tracker
+from edgecombo_export.speech.writer import SpeechSystem, draft_speech
 from edgecombo_runtime.errors import BudgetError, InputError
 
 # The delays of the bands' memory. The last tap, a mean over about a second, tells of the level,
@@ -51,7 +51,7 @@ COMMITTEE_ROUNDS = 3
 
 
 @dataclass(frozen=True)
-class Plan:
+class Architecture:
     kinds: tuple[str, ...]
     width: int
     stages: int
@@ -85,7 +85,7 @@ class Plan:
         return tuple(max(round(self.width * share / step) * step, 4) for share in shape)
 
 
-def choose_plan(inventory: Inventory, corpus: Corpus, options: Options) -> Plan:
+def choose_architecture(label_set: LabelSet, corpus: Corpus, options: Options) -> Architecture:
     """The first layout that the budget allows at a useful width; else `BudgetError`."""
     seconds = sum(s.end_s - s.start_s for r in corpus.recordings for s in r.segments)
     if seconds < LEAST_LABELLED_SECONDS:
@@ -102,10 +102,10 @@ def choose_plan(inventory: Inventory, corpus: Corpus, options: Options) -> Plan:
     if options.combiner in COMMITTEES and len(named) == 1:
         named *= COMMITTEE_ROUNDS
     for count, stages, least in DEEP_LAYOUTS + LAYOUTS if is_deep else LAYOUTS:
-        plan = Plan(named or ("mlp",) * count, 0, stages, options.precision != "float32")
+        plan = Architecture(named or ("mlp",) * count, 0, stages, options.precision != "float32")
 
-        def sketch_at(width: int, plan: Plan = plan) -> Draft:
-            return sketch(replace(plan, width=width), inventory, options)
+        def sketch_at(width: int, plan: Architecture = plan) -> Draft:
+            return sketch(replace(plan, width=width), label_set, options)
 
         try:
             wide_enough = [width for width in widths if width >= min(least, widths[-1])]
@@ -135,7 +135,7 @@ def describe(
     }
 
 
-def sketch(plan: Plan, inventory: Inventory, options: Options) -> Draft:
+def sketch(plan: Architecture, label_set: LabelSet, options: Options) -> Draft:
     """The file that the plan would give, with random weights."""
     random = np.random.default_rng(0)
 
@@ -160,15 +160,15 @@ def sketch(plan: Plan, inventory: Inventory, options: Options) -> Draft:
             *first, inputs, units, last = plan.hidden(index)
             cell = Cell(*(random.random((4 * units, *rest)) for rest in ([inputs], [units], [])))
             stage = Stage(layers(features.width, *first, inputs), cell)
-            members.append(Recurrent(stage, layers(units, last, inventory.classes)))
+            members.append(Recurrent(stage, layers(units, last, label_set.classes)))
         else:
-            members.append(layers(encoded, *plan.hidden(index), inventory.classes))
+            members.append(layers(encoded, *plan.hidden(index), label_set.classes))
     rule = COMBINERS.get(options.combiner or "", COMBINERS["ahp"]).rule
     fusion = Fusion.fixed(rule, random.random(len(members)))
     system = SpeechSystem(
-        inventory.labels, inventory.silence_labels, features, encoder, members, fusion
+        label_set.labels, label_set.silence_labels, features, encoder, members, fusion
     )
     names = [plan.name(index) for index in range(len(members))]
-    metadata = describe(names, fusion, [0.0011] * len(inventory.labels), 10, options)
+    metadata = describe(names, fusion, [0.0011] * len(label_set.labels), 10, options)
     sample = random.random((2, features.width)) if plan.int8 else None
     return draft_speech(system, sample, metadata, list)

@@ -7,8 +7,8 @@ import numpy as np
 from edgecombo.ensemble.backprop import Perceptron, softmax_error
 from edgecombo.speech.shards import Schedule, Shard, layers_of
 from edgecombo.speech.utterances import UNLABELLED
+from edgecombo_export.speech.lstm import Stage
 from edgecombo_export.speech.memory import Memory
-from edgecombo_export.speech.recurrent import Stage
 from edgecombo_runtime.arrays import Array
 
 # Stands in for zero in what fades from hop to hop, which would end as slow denormal numbers.

@@ -11,18 +11,18 @@ from edgecombo.ensemble.fusion import COMBINERS, COMMITTEES, Fusion
 from edgecombo.options import Options
 from edgecombo.report.errorrate import ErrorRate
 from edgecombo.report.outcome import Outcome, Table, counted
-from edgecombo.speech.learning import Learner, Panel
+from edgecombo.speech.architecture import choose_architecture
 from edgecombo.speech.members import Member
-from edgecombo.speech.offline_warps import OfflineWarps
-from edgecombo.speech.plan import choose_plan
+from edgecombo.speech.offline_vtln import OfflineWarps
 from edgecombo.speech.scoring import Scores
-from edgecombo.speech.segment_study import study_segments
 from edgecombo.speech.selection import Judge
+from edgecombo.speech.studies.segments import study_segments
+from edgecombo.speech.trainer import Learner, Panel
 from edgecombo.speech.training import prepare, train_ensemble
 from edgecombo.speech.utterances import fine_bank, read_utterances
 from edgecombo_export.speech.features import Features
 from edgecombo_export.speech.frontend import SAMPLE_RATE
-from edgecombo_export.speech.system import label_probabilities
+from edgecombo_export.speech.writer import label_probabilities
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.profiling.units import size_text
 
@@ -38,7 +38,7 @@ class Result(NamedTuple):
 
 def compare_speech(corpus: Corpus, test: Corpus, options: Options) -> Outcome:
     learner, split, offline = prepare(corpus, options)
-    judge = Judge(split.held, learner.material)
+    judge = Judge(split.held, learner.dataset)
     combiners = [options.combiner] if options.combiner else [*COMBINERS, *COMMITTEES]
     outcome = Outcome(
         f"Trained on {counted(len(corpus.recordings), 'recording')}, "
@@ -47,7 +47,7 @@ def compare_speech(corpus: Corpus, test: Corpus, options: Options) -> Outcome:
     )
     for mode, title in MODES.items():
         own = replace(options, vtln=mode, combiner=None)
-        plan = choose_plan(learner.material.inventory, corpus, own)
+        plan = choose_architecture(learner.dataset.label_set, corpus, own)
         results = _study(replace(learner, plan=plan, options=own), judge, test, combiners)
         _add_table(outcome, mode, title, results)
     if offline.warps:
@@ -69,18 +69,18 @@ def compare_speech(corpus: Corpus, test: Corpus, options: Options) -> Outcome:
 
 def offline_result(learner: Learner, offline: OfflineWarps, test: Corpus) -> Result:
     """One member, on bands warped by each speaker's own best warp."""
-    inventory, known = learner.material.inventory, set(learner.material.inventory.labels)
+    label_set, known = learner.dataset.label_set, set(learner.dataset.label_set.labels)
     kept = [
         replace(r, segments=[s for s in r.segments if s.label in known]) for r in test.recordings
     ]
-    warps = offline.of_new_speakers(read_utterances(kept, inventory))
+    warps = offline.of_new_speakers(read_utterances(kept, label_set))
     alone = replace(learner, plan=replace(learner.plan, kinds=learner.plan.kinds[:1]))
     panel = alone.panel(Features(alone.plan.delays, given_shape=alone.options.warp_shape))
-    return Result(_hits(panel, [Fusion.fixed("sum", [1])], inventory.labels, test, warps)[0])
+    return Result(_hits(panel, [Fusion.fixed("sum", [1])], label_set.labels, test, warps)[0])
 
 
 def _study(learner: Learner, judge: Judge, test: Corpus, combiners: list[str]) -> dict[str, Result]:
-    trained = train_ensemble(learner, judge, learner.material)
+    trained = train_ensemble(learner, judge, learner.dataset)
     precision = "float32" if learner.options.precision == "float32" else "int8"
 
     def score(members: list[Member], fusions: Mapping[str, Fusion]) -> dict[str, Result]:

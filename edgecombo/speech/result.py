@@ -9,15 +9,15 @@ from edgecombo.budget.cost import Cost, price
 from edgecombo.ensemble.fusion import Fusion
 from edgecombo.options import PRECISIONS, Options
 from edgecombo.report.outcome import Outcome
-from edgecombo.speech.feeding import FineGraph, Material
-from edgecombo.speech.learning import Panel
+from edgecombo.speech.architecture import describe
+from edgecombo.speech.dataset import Dataset, FineGraph
 from edgecombo.speech.members import Member
-from edgecombo.speech.plan import describe
+from edgecombo.speech.trainer import Panel
 from edgecombo.speech.utterances import Utterance, fine_bank
 from edgecombo_export.draft import Draft
 from edgecombo_export.speech.features import LOOK_AHEAD_HOPS
 from edgecombo_export.speech.frontend import SAMPLE_RATE
-from edgecombo_export.speech.system import (
+from edgecombo_export.speech.writer import (
     SpeechSystem,
     add_system,
     draft_speech,
@@ -35,19 +35,19 @@ class TrainedSpeech:
     """What `train_speech` gives and `export` takes.
 
     `panel` holds the networks, `fusion` the members' weights and AHP's matrices, and
-    `material.warps` the training speakers' off-line warps. `summary` is what the command prints.
+    `dataset.warps` the training speakers' off-line warps. `summary` is what the command prints.
     """
 
     panel: Panel
     fusion: Fusion
-    material: Material
+    dataset: Dataset
     options: Options
     int8: bool = False
     summary: Outcome = field(default_factory=lambda: Outcome(""))
 
     @property
     def labels(self) -> list[str]:
-        return self.material.inventory.labels
+        return self.dataset.label_set.labels
 
     @property
     def members(self) -> list[Member]:
@@ -62,7 +62,7 @@ class TrainedSpeech:
     def system(self) -> SpeechSystem:
         before = self.panel.features, self.panel.encoder.exported()
         networks = [member.exported() for member in self.members]
-        silence = self.material.inventory.silence_labels
+        silence = self.dataset.label_set.silence_labels
         return SpeechSystem(self.labels, silence, *before, networks, self.fusion)
 
     def draft(self, precision: str = "auto") -> Draft:
@@ -73,10 +73,8 @@ class TrainedSpeech:
             raise InputError(f"the precision is one of {', '.join(PRECISIONS)}, not {precision!r}")
         int8 = self.int8 if precision == "auto" else precision == "int8"
         names = [member.name for member in self.members]
-        material = self.material
-        metadata = describe(
-            names, self.fusion, material.priors, material.segment_hops, self.options
-        )
+        dataset = self.dataset
+        metadata = describe(names, self.fusion, dataset.priors, dataset.segment_hops, self.options)
         draft = draft_speech(
             self.system, self._sample if int8 else None, metadata, lambda: self.examples
         )
@@ -93,7 +91,7 @@ class TrainedSpeech:
     @cached_property
     def examples(self) -> list[tuple[Array, Array]]:
         """Audio from all over the corpus, with the estimators' probabilities for it."""
-        utterances = self.material.utterances
+        utterances = self.dataset.utterances
         spread = utterances[:: -(-len(utterances) // VERIFIED_RECORDINGS)]
         clips = []
         for recording in {id(u.recording): u.recording for u in spread}.values():
@@ -107,5 +105,5 @@ class TrainedSpeech:
     def _sample(self) -> Array:
         """Augmented rows, so that int8's ranges cover loud, quiet and noisy audio too."""
         random = np.random.default_rng(self.options.seed)
-        shards = self.panel.feeder.shards(self.material, CALIBRATION_FRAMES, random)
+        shards = self.panel.feeder.shards(self.dataset, CALIBRATION_FRAMES, random)
         return np.concatenate([shard.rows for shard in shards])

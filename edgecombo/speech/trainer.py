@@ -8,12 +8,12 @@ import numpy as np
 
 from edgecombo.ensemble.boosting import Committee, bag, boost, drawn
 from edgecombo.options import Options
-from edgecombo.speech.encoder import Encoder
-from edgecombo.speech.feeding import Feeder, Material
+from edgecombo.speech.architecture import Architecture
+from edgecombo.speech.dataset import Dataset, Feeder
 from edgecombo.speech.members import Member, MlpMember
-from edgecombo.speech.plan import Plan
+from edgecombo.speech.network import Encoder
+from edgecombo.speech.online_vtln import learn_tracker
 from edgecombo.speech.shards import Schedule
-from edgecombo.speech.tracking import learn_tracker
 from edgecombo.speech.utterances import UNLABELLED, Utterance
 from edgecombo.speech.workers import Watch, run_tasks
 from edgecombo_export.speech.features import LOOK_AHEAD_HOPS, Features
@@ -53,12 +53,12 @@ class Panel:
         encoded = self.encoder(rows)
         return np.stack([m.probabilities(rows, encoded)[LOOK_AHEAD_HOPS:] for m in self.members])
 
-    def labelled(self, utterances: Sequence[Utterance], material: Material) -> tuple[Array, Array]:
+    def labelled(self, utterances: Sequence[Utterance], dataset: Dataset) -> tuple[Array, Array]:
         """The probabilities and the true class of the frames that have one."""
         parts, truths = [], []
         for utterance in utterances:
             known = utterance.truth != UNLABELLED
-            parts.append(self.probabilities(utterance.fine, material.warp_of(utterance))[:, known])
+            parts.append(self.probabilities(utterance.fine, dataset.warp_of(utterance))[:, known])
             truths.append(utterance.truth[known])
         return np.concatenate(parts, axis=1), np.concatenate(truths)
 
@@ -67,14 +67,14 @@ class Panel:
 class Learner:
     """Trains the parts of one plan on one corpus."""
 
-    plan: Plan
-    material: Material
+    plan: Architecture
+    dataset: Dataset
     options: Options
 
     @property
     def frames(self) -> int:
         """How many frames each member learns from."""
-        own = self.material.frames
+        own = self.dataset.frames
         usual = np.clip(PASSES * own, *USUAL_FRAMES)
         return int(np.clip(usual / own, *PASS_LIMITS) * own * self.options.effort)
 
@@ -87,44 +87,44 @@ class Learner:
         frames = min(int(self.frames * TRACKER_SHARE), 2_000_000)
         settings = self.plan.tracker_width, self.options.warp_shape, frames
         batch_size = min(self.batch_size // 2, 256)
-        task = partial(learn_tracker, self.material, *settings, batch_size, self._random(0))
+        task = partial(learn_tracker, self.dataset, *settings, batch_size, self._random(0))
         return run_tasks("Learning the warp", [task], self.options.jobs)[0]
 
     def panel(self, features: Features) -> Panel:
         encoder = Encoder(features.width, self.plan.encoder, self._random(1))
         panel = Panel(features, encoder, [])
         panel = panel.of([self._new_member(panel, i) for i in range(len(self.plan.kinds))])
-        self._teach("Training members", panel, self.material, 2)
+        self._teach("Training members", panel, self.dataset, 2)
         return panel
 
-    def refit(self, panel: Panel, material: Material) -> None:
-        self._teach("Adding held-out data", panel, material, 3, REFIT_SHARE, REFIT_BOLDNESS)
+    def refit(self, panel: Panel, dataset: Dataset) -> None:
+        self._teach("Adding held-out data", panel, dataset, 3, REFIT_SHARE, REFIT_BOLDNESS)
 
     def committee(self, panel: Panel, method: str) -> Committee[Member]:
         """Bagging or boosting, drawing whole utterances. New members read the panel's encoder."""
-        utterances, rounds = self.material.utterances, len(self.plan.kinds)
+        utterances, rounds = self.dataset.utterances, len(self.plan.kinds)
 
         def fit(counts: Array, index: int) -> Member:
             alone = panel.of([self._new_member(panel, index)])
-            sample = replace(self.material, utterances=[utterances[i] for i in drawn(counts)])
+            sample = replace(self.dataset, utterances=[utterances[i] for i in drawn(counts)])
             title = f"Training member {index + 1} of {rounds}"
             self._teach(title, alone, sample, 4 + index, with_encoder=False)
             return alone.members[0]
 
         def errors(member: Member) -> Array:
             alone = panel.of([member])
-            pairs = (alone.labelled([u], self.material) for u in utterances)
+            pairs = (alone.labelled([u], self.dataset) for u in utterances)
             return np.array([np.mean(p[0].argmax(axis=1) != truth) for p, truth in pairs])
 
         units, seed = len(utterances), self.options.seed
         if method == "bagging":
             return bag(fit, units, rounds, seed=seed)
-        classes = self.material.inventory.classes
+        classes = self.dataset.label_set.classes
         return boost(fit, errors, units, rounds, classes=classes, resample=True, seed=seed)
 
     def _new_member(self, panel: Panel, index: int) -> Member:
         name, random = self.plan.name(index), self._random(1, 1 + index)
-        widths = [*self.plan.hidden(index), self.material.inventory.classes]
+        widths = [*self.plan.hidden(index), self.dataset.label_set.classes]
         if self.plan.kinds[index] == "lstm":
             from edgecombo.speech.lstm import LstmMember
 
@@ -135,21 +135,21 @@ class Learner:
         self,
         title: str,
         panel: Panel,
-        material: Material,
+        dataset: Dataset,
         step: int,
         share: float = 1,
         boldness: float = 1,
         with_encoder: bool = True,
     ) -> None:
         """Members that share an encoder learn together. Each other has copies of its own."""
-        decay = float(np.interp(self.material.frames, DECAY_FRAMES, WEIGHT_DECAYS))
+        decay = float(np.interp(self.dataset.frames, DECAY_FRAMES, WEIGHT_DECAYS))
         schedule = Schedule(LEARNING_RATE * boldness, decay, self.batch_size)
         shares = with_encoder and panel.encoder.stages
         team = [member for member in panel.members if shares and isinstance(member, MlpMember)]
 
         def teach(index: int, member: Member, watch: Watch) -> None:
             random, frames = self._random(step, index), int(self.frames * share)
-            shards = watch(panel.feeder.shards(material, frames, random.spawn(1)[0]))
+            shards = watch(panel.feeder.shards(dataset, frames, random.spawn(1)[0]))
             if member in team:
                 panel.encoder.learn(shards, [each.network for each in team], schedule)
             else:
