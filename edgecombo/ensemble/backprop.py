@@ -1,10 +1,14 @@
-"""The arithmetic of training a ReLU network, for table members and speech networks alike."""
+"""Training ReLU networks: the one optimiser and loop, for tables and speech alike."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from edgecombo_export.layers import Layer, Network
 from edgecombo_runtime.arrays import Array
 
 MOMENTUM, VARIANCE_MOMENTUM = 0.9, 0.99
@@ -13,6 +17,8 @@ WARM_UP = 0.05
 NEWTON_SCHULZ, NEWTON_SCHULZ_ROUNDS = (3.4445, -4.775, 2.0315), 4
 # The root mean square of a typical Adam step, so that one learning rate suits both methods.
 ADAM_STEP = 0.2
+
+Batch = TypeVar("Batch")
 
 
 class Perceptron:
@@ -29,8 +35,30 @@ class Perceptron:
         self.coefs, self.intercepts = self._layers(self._parameters)
         self.coef_gradients, self.bias_gradients = self._layers(self._gradient)
         self._steps = 0
+        self._replica_gradients: list[Array] = []
         for weights in self.coefs:
             weights[:] = random.normal(0, len(weights) ** -0.5, weights.shape)
+
+    @classmethod
+    def of(cls, layers: Network) -> Self:
+        """Starts from a copy of these layers' weights."""
+        widths = [len(layers[0].weights), *(len(layer.bias) for layer in layers)]
+        network = cls(widths, np.random.default_rng(0))
+        for weights, bias, layer in zip(network.coefs, network.intercepts, layers, strict=True):
+            weights[...], bias[...] = layer.weights, layer.bias
+        return network
+
+    def layers(self) -> list[Layer]:
+        pairs = zip(self.coefs, self.intercepts, strict=True)
+        *hidden, last = ((weights.copy(), bias.copy()) for weights, bias in pairs)
+        return [*(Layer(*pair, "relu") for pair in hidden), Layer(*last)]
+
+    def replica(self) -> Self:
+        """For another thread: it shares the weights, and its gradient is added at each `step`."""
+        twin = copy(self)
+        self._replica_gradients.append(np.zeros_like(self._gradient))
+        twin.coef_gradients, twin.bias_gradients = self._layers(self._replica_gradients[-1])
+        return twin
 
     def forward(self, rows: Array) -> list[Array]:
         return forward(rows, self.coefs, self.intercepts)
@@ -49,6 +77,8 @@ class Perceptron:
         """AdamW. With `orthogonal`, weight matrices take Muon's step: as far in every direction."""
         self._steps += 1
         gradient, mean, variance = self._gradient, self._mean, self._variance
+        for other in self._replica_gradients:
+            gradient += other
         # Without this, the moments of a dead unit decay into denormal numbers, which are slow.
         gradient += 1e-15
         mean *= MOMENTUM
@@ -73,6 +103,46 @@ class Perceptron:
             layers.append(flat[start : start + (inputs + 1) * outputs].reshape(-1, outputs))
             start += layers[-1].size
         return [layer[:-1] for layer in layers], [layer[-1] for layer in layers]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The learning rate rises briefly to its peak, then falls to zero over `steps` batches."""
+
+    steps: int
+    learning_rate: float
+    weight_decay: float
+    orthogonal: bool = True
+
+
+def fit(
+    networks: Sequence[Perceptron],
+    backward: Callable[[Batch], object],
+    batches: Iterable[Batch],
+    schedule: Schedule,
+    each: Callable[..., Iterator[Any]] = map,
+) -> None:
+    """Take a step for each of the `schedule.steps` batches.
+
+    `backward` leaves a batch's gradients in the `networks`. `each` may be a thread pool's `map`.
+    """
+
+    def update(network: Perceptron, rate: float) -> None:
+        network.step(rate, schedule.weight_decay, orthogonal=schedule.orthogonal)
+
+    for step, batch in enumerate(batches, 1):
+        backward(batch)
+        rate = schedule.learning_rate * annealed(step / (schedule.steps + 1))
+        list(each(update, networks, [rate] * len(networks)))
+
+
+def shuffled_batches(
+    pools: Iterable[tuple[Array, Array]], size: int, random: np.random.Generator
+) -> Iterator[tuple[Array, Array]]:
+    """Each pool of rows and targets in random order, in batches of about `size`."""
+    for rows, targets in pools:
+        for batch in np.array_split(random.permutation(len(rows)), -(-len(rows) // size)):
+            yield rows[batch], targets[batch]
 
 
 def forward(rows: Array, coefs: Sequence[Array], intercepts: Sequence[Array]) -> list[Array]:

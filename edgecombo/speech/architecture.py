@@ -2,26 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 
 from edgecombo.budget.fitting import widest
-from edgecombo.data.corpus import Corpus
-from edgecombo.ensemble.fusion import COMBINERS, COMMITTEES, Fusion
+from edgecombo.ensemble.backprop import Perceptron
+from edgecombo.ensemble.fusion import COMBINERS, COMMITTEES
 from edgecombo.options import Options
-from edgecombo.speech.online_vtln import gate_width
+from edgecombo.speech.online_vtln import initial_tracker
 from edgecombo.speech.utterances import HOPS_A_SECOND, LabelSet
 from edgecombo_export.draft import Draft
 from edgecombo_export.layers import Layer
 from edgecombo_export.speech.features import Features
-from edgecombo_export.speech.frontend import CHANNELS
-from edgecombo_export.speech.lstm import Cell, Recurrent, Stage
+from edgecombo_export.speech.lstm import Lstm
 from edgecombo_export.speech.memory import Memory
-from edgecombo_export.speech.tracker import Tracker
-from edgecombo_export.speech.writer import SpeechSystem, draft_speech
+from edgecombo_export.speech.model import AcousticModel, Member, Stage
+from edgecombo_export.speech.quantisation import quantise
+from edgecombo_export.speech.writer import draft_speech
 from edgecombo_runtime.errors import BudgetError, InputError
 
+KINDS = ("mlp", "lstm")
+MAX_MEMBERS = 50
 # The delays of the bands' memory. The last tap, a mean over about a second, tells of the level,
 # the microphone and the voice. It is shown and not subtracted, which would erase a held sound.
 DELAYS = (1.5, 2, 3, 4, 100)
@@ -52,32 +53,61 @@ COMMITTEE_ROUNDS = 3
 
 @dataclass(frozen=True)
 class Architecture:
+    """The members' kinds, the encoder's number of stages, and a width that scales every layer."""
+
     kinds: tuple[str, ...]
     width: int
     stages: int
-    int8: bool
-
-    @property
-    def delays(self) -> tuple[float, ...]:
-        return DELAYS_WHEN_NARROW if self.width < NARROW else DELAYS
 
     @property
     def tracker_width(self) -> int:
         return int(np.clip(self.width // 3, 6, 48))
 
-    @property
-    def encoder(self) -> list[tuple[tuple[int, ...], Memory]]:
+    def initial_model(
+        self, label_set: LabelSet, options: Options, random: np.random.Generator
+    ) -> AcousticModel:
+        """With random weights: the model that is priced, and then trained."""
+
+        def dense(*widths: int) -> list[Layer]:
+            return Perceptron(widths, random).layers()
+
+        tracker = None
+        if options.vtln != "off":
+            tracker = initial_tracker(self.tracker_width, options.warp_shape, random)
+        delays = DELAYS_WHEN_NARROW if self.width < NARROW else DELAYS
+        features = Features(delays, tracker, options.vtln == "concat")
         codes = int(np.clip(self._scaled([CODES_SHARE])[0], *CODES))
-        stages = ENCODERS[self.stages if "mlp" in self.kinds else 0]
-        return [(self._scaled(shape), Memory(codes, delays)) for shape, delays in stages]
+        encoder, encoded = [], features.width
+        for shape, lags in ENCODERS[self.stages if "mlp" in self.kinds else 0]:
+            encoder.append(Stage(dense(encoded, *self._scaled(shape), codes), Memory(codes, lags)))
+            encoded = encoder[-1].memory.width
+        members = []
+        for index, kind in enumerate(self.kinds):
+            share = MEMBER_SHARES[self.kinds[:index].count("mlp") % len(MEMBER_SHARES)]
+            hidden = self._scaled(LSTM_SHAPE if kind == "lstm" else [share])
+            name = f"{index + 1}: {kind} {'x'.join(map(str, hidden))}"
+            if kind == "lstm":
+                *first, inputs, units, last = hidden
+                gates = (dense(width, 4 * units)[0].weights.T for width in (inputs, units))
+                lstm = Lstm(*gates, np.zeros(4 * units, np.float32))
+                stage = Stage(dense(features.width, *first, inputs), lstm)
+                members.append(Member(name, dense(units, last, label_set.classes), stage))
+            else:
+                members.append(Member(name, dense(encoded, *hidden, label_set.classes)))
+        rule = COMBINERS.get(options.combiner or "", COMBINERS["ahp"]).rule
+        labels = label_set.labels, label_set.silence_labels
+        return AcousticModel(*labels, features, encoder, members, rule)
 
-    def hidden(self, index: int) -> tuple[int, ...]:
-        if self.kinds[index] == "lstm":
-            return self._scaled(LSTM_SHAPE)
-        return self._scaled([MEMBER_SHARES[self.kinds[:index].count("mlp") % len(MEMBER_SHARES)]])
-
-    def name(self, index: int) -> str:
-        return f"{index + 1}: {self.kinds[index]} {'x'.join(map(str, self.hidden(index)))}"
+    def draft(self, label_set: LabelSet, options: Options) -> Draft:
+        """A file of the size and cost that the trained one will have."""
+        random = np.random.default_rng(0)
+        model = self.initial_model(label_set, options, random)
+        members = [replace(member, weight=random.random()) for member in model.members]
+        metadata = training_metadata([0.0011] * len(model.labels), 10, options)
+        model = replace(model, members=members, metadata=metadata)
+        if options.precision != "float32":
+            model = quantise(model, random.random((2, model.features.width)))
+        return draft_speech(model)
 
     def _scaled(self, shape: Sequence[float]) -> tuple[int, ...]:
         # Integer kernels work four inputs at a time.
@@ -85,16 +115,25 @@ class Architecture:
         return tuple(max(round(self.width * share / step) * step, 4) for share in shape)
 
 
-def choose_architecture(label_set: LabelSet, corpus: Corpus, options: Options) -> Architecture:
-    """The first layout that the budget allows at a useful width; else `BudgetError`."""
-    seconds = sum(s.end_s - s.start_s for r in corpus.recordings for s in r.segments)
+def check_kinds(kinds: Sequence[str]) -> None:
+    if unknown := [kind for kind in kinds if kind not in KINDS]:
+        raise InputError(f"a speech model's members are {' and '.join(KINDS)}, not {unknown[0]!r}")
+    if len(kinds) > MAX_MEMBERS:
+        raise InputError(f"a speech model has at most {MAX_MEMBERS} members, not {len(kinds)}")
+
+
+def choose_architecture(label_set: LabelSet, seconds: float, options: Options) -> Architecture:
+    """The first layout that the budget allows at a useful width; else `BudgetError`.
+
+    `seconds` is the length of the labelled audio.
+    """
     if seconds < LEAST_LABELLED_SECONDS:
         raise InputError(f"only {seconds:.2f} s of the audio is labelled: too little to learn from")
-    labelled_frames = seconds * HOPS_A_SECOND
+    frames = seconds * HOPS_A_SECOND
     # Wider members than this would only learn the corpus by heart.
-    useful = max(0.6 * labelled_frames**0.5, 48)
+    useful = max(0.6 * frames**0.5, 48)
     is_lean = not (options.fill_budget or "lstm" in (options.members or ()))
-    is_deep = not is_lean and labelled_frames >= LEAST_FRAMES_FOR_DEPTH
+    is_deep = not is_lean and frames >= LEAST_FRAMES_FOR_DEPTH
     widths = [
         width for width in WIDTHS if width <= (min(useful, LEAN_WIDTH) if is_lean else useful)
     ]
@@ -102,73 +141,26 @@ def choose_architecture(label_set: LabelSet, corpus: Corpus, options: Options) -
     if options.combiner in COMMITTEES and len(named) == 1:
         named *= COMMITTEE_ROUNDS
     for count, stages, least in DEEP_LAYOUTS + LAYOUTS if is_deep else LAYOUTS:
-        plan = Architecture(named or ("mlp",) * count, 0, stages, options.precision != "float32")
+        layout = Architecture(named or ("mlp",) * count, 0, stages)
 
-        def sketch_at(width: int, plan: Architecture = plan) -> Draft:
-            return sketch(replace(plan, width=width), label_set, options)
+        def draft_at(width: int, layout: Architecture = layout) -> Draft:
+            return replace(layout, width=width).draft(label_set, options)
 
         try:
             wide_enough = [width for width in widths if width >= min(least, widths[-1])]
-            return replace(plan, width=widest(sketch_at, wide_enough, options.budget))
+            return replace(layout, width=widest(draft_at, wide_enough, options.budget))
         except BudgetError:
             if not least:
                 raise
     raise AssertionError("the last layout takes any width")
 
 
-def describe(
-    names: Sequence[str],
-    fusion: Fusion,
-    priors: Sequence[float],
-    segment_hops: int,
-    options: Options,
+def training_metadata(
+    priors: Sequence[float], segment_hops: int, options: Options
 ) -> dict[str, object]:
-    """The part of the file's metadata that says how it was trained."""
-    weights = (round(float(weight), 4) for weight in fusion.weights)
+    """The part of the file's metadata that comes from the corpus and the options."""
     return {
-        "members": [{"name": n, "weight": w} for n, w in zip(names, weights, strict=True)],
         "combiner": options.combiner or "ahp",
-        "vtln": options.vtln,
-        "warp_shape": options.warp_shape,
         "priors": [float(f"{prior:.2g}") for prior in priors],
         "segment_hops": segment_hops,
     }
-
-
-def sketch(plan: Architecture, label_set: LabelSet, options: Options) -> Draft:
-    """The file that the plan would give, with random weights."""
-    random = np.random.default_rng(0)
-
-    def layers(*widths: int) -> list[Layer]:
-        made = [Layer(random.random((a, b)), random.random(b), "relu") for a, b in pairwise(widths)]
-        return [*made[:-1], replace(made[-1], activation="identity")]
-
-    features = Features(plan.delays, concat=options.vtln == "concat")
-    if options.vtln != "off":
-        regressor, gate = (
-            layers(CHANNELS, width, 1)
-            for width in (plan.tracker_width, gate_width(plan.tracker_width))
-        )
-        features = replace(features, tracker=Tracker(regressor, gate, options.warp_shape))
-    encoder, encoded = [], features.width
-    for hidden, memory in plan.encoder:
-        encoder.append(Stage(layers(encoded, *hidden, memory.channels), memory))
-        encoded = memory.width
-    members: list[list[Layer] | Recurrent] = []
-    for index, kind in enumerate(plan.kinds):
-        if kind == "lstm":
-            *first, inputs, units, last = plan.hidden(index)
-            cell = Cell(*(random.random((4 * units, *rest)) for rest in ([inputs], [units], [])))
-            stage = Stage(layers(features.width, *first, inputs), cell)
-            members.append(Recurrent(stage, layers(units, last, label_set.classes)))
-        else:
-            members.append(layers(encoded, *plan.hidden(index), label_set.classes))
-    rule = COMBINERS.get(options.combiner or "", COMBINERS["ahp"]).rule
-    fusion = Fusion.fixed(rule, random.random(len(members)))
-    system = SpeechSystem(
-        label_set.labels, label_set.silence_labels, features, encoder, members, fusion
-    )
-    names = [plan.name(index) for index in range(len(members))]
-    metadata = describe(names, fusion, [0.0011] * len(label_set.labels), 10, options)
-    sample = random.random((2, features.width)) if plan.int8 else None
-    return draft_speech(system, sample, metadata, list)

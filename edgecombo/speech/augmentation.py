@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgecombo.speech.graphs import fine_bank
 from edgecombo.speech.utterances import (
     HOPS_A_SECOND,
     PACKING_STEP,
     UNLABELLED,
     Utterance,
-    fine_bank,
 )
 from edgecombo_export.speech.features import LOOK_AHEAD_HOPS
 from edgecombo_export.speech.frontend import CHANNEL_HZ, CHANNELS, SAMPLE_RATE, channel_of

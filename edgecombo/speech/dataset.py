@@ -1,13 +1,15 @@
-"""Fresh training rows, made by the graph that the device will run."""
+"""The training set, and the endless batches of augmented speech that are drawn from it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
 from edgecombo.speech.augmentation import Augmentation, Example
-from edgecombo.speech.shards import Shard
+from edgecombo.speech.graphs import FineGraph
 from edgecombo.speech.utterances import (
     HOPS_A_SECOND,
     UNLABELLED,
@@ -15,18 +17,25 @@ from edgecombo.speech.utterances import (
     Utterance,
     is_silence,
 )
-from edgecombo_export.graph import Graph
-from edgecombo_export.speech.features import LOOK_AHEAD_HOPS, Features, add_features
-from edgecombo_export.speech.frontend import CHANNELS
-from edgecombo_export.speech.state import zero_state
+from edgecombo_export.speech.features import LOOK_AHEAD_HOPS, Features
+from edgecombo_export.speech.frontend import SAMPLE_RATE
 from edgecombo_runtime.arrays import Array
-from edgecombo_runtime.engines import open_engine
-from edgecombo_runtime.speech.stream import SPEAKER_STATE
 
-# A shard is shuffled as a whole. This bounds memory, whatever the size of the corpus.
-SHARD_BYTES = 64_000_000
-# Of training utterances, this share start from a warp carried over, which is this far off.
+# This share of training utterances start from a warp carried over, which is this far off.
 CARRIED_SHARE, CARRIED_SPREAD = 0.3, 0.04
+CALIBRATION_EXAMPLES, CALIBRATION_HOPS = 60, 200
+CLIPS, CLIP_SECONDS = 12, 10
+
+
+class Batch(NamedTuple):
+    """The next hops of several streams, each a run of utterances that `starts` marks.
+
+    A row's `truth` is the class of the frame LOOK_AHEAD_HOPS earlier.
+    """
+
+    rows: Array
+    truth: Array
+    starts: Array
 
 
 @dataclass(frozen=True)
@@ -72,52 +81,40 @@ class Dataset:
                 for _ in range(random.poisson(self.augmentation.noises_a_minute * minutes)):
                     yield self.augmentation.background(self.label_set.background, random), 1.0
 
+    def batches(
+        self, features: Features, streams: int, hops: int, random: np.random.Generator
+    ) -> Iterator[Batch]:
+        graph, examples = FineGraph(features), self.examples(random)
 
-class FineGraph:
-    """A graph that starts at the fine bank, run on one utterance at a time."""
+        def next_utterance() -> Batch:
+            example, warp = next(examples)
+            warp *= np.exp(random.normal(0, CARRIED_SPREAD))
+            rows = graph(example.fine, warp if random.random() < CARRIED_SHARE else None)
+            truth = np.full(len(rows), UNLABELLED, np.int16)
+            truth[LOOK_AHEAD_HOPS:] = example.truth
+            return Batch(rows, truth, np.arange(len(rows)) == 0)
 
-    def __init__(self) -> None:
-        self.graph = Graph()
-        self.fine = self.graph.input("fine", ["hops", CHANNELS])
+        def stream() -> Iterator[Batch]:
+            ahead = next_utterance()
+            while True:
+                while len(ahead.rows) < hops:
+                    ahead = Batch(*map(np.concatenate, zip(ahead, next_utterance(), strict=True)))
+                yield Batch(*(part[:hops] for part in ahead))
+                ahead = Batch(*(part[hops:] for part in ahead))
 
-    def open(self) -> None:
-        self._engine = open_engine(self.graph.to_bytes())
-        self._zeros = zero_state(self._engine)
+        for pieces in zip(*(stream() for _ in range(streams)), strict=True):
+            yield Batch(*map(np.array, zip(*pieces, strict=True)))
 
-    def run(self, fine: Array, warp: float = 1.0, carried: bool = False) -> dict[str, Array]:
-        """`warp` is used if it is `carried` over to the tracker, or if the graph is given warps."""
-        feeds = {"fine": fine, **self._zeros}
-        if "given_warp" in self._engine.inputs:
-            feeds["given_warp"] = np.full((len(fine), 1), warp, np.float32)
-        if carried and SPEAKER_STATE in feeds:
-            feeds[SPEAKER_STATE] = np.array([[[warp - 1, 1]]], np.float32)
-        return dict(zip(self._engine.outputs, self._engine.run(feeds), strict=True))
+    def calibration_rows(self, features: Features, random: np.random.Generator) -> Array:
+        """Augmented rows, so that int8's ranges cover loud, quiet and noisy audio too."""
+        graph, examples = FineGraph(features), islice(self.examples(random), CALIBRATION_EXAMPLES)
+        return np.concatenate([graph(each.fine[:CALIBRATION_HOPS]) for each, _ in examples])
 
-
-class Feeder(FineGraph):
-    """The rows that `features` describes."""
-
-    def __init__(self, features: Features) -> None:
-        super().__init__()
-        self._width = features.width
-        self.graph.output("rows", add_features(self.fine, features).rows, ["hops", features.width])
-        self.open()
-
-    def shards(self, dataset: Dataset, frames: int, random: np.random.Generator) -> Iterator[Shard]:
-        """`frames` frames in all. A row's target is the class of the frame LOOK_AHEAD_HOPS ago."""
-        examples = dataset.examples(random)
-        capacity = SHARD_BYTES // (4 * self._width)
-        count = max(-(-frames // capacity), 20)
-        for index in range(count):
-            parts, taken = [], 0
-            while taken < frames / count:
-                example, warp = next(examples)
-                carried = random.random() < CARRIED_SHARE
-                warp *= np.exp(random.normal(0, CARRIED_SPREAD))
-                rows = self.run(example.fine, warp, carried)["rows"]
-                truth = np.full(len(rows), UNLABELLED, np.int16)
-                truth[LOOK_AHEAD_HOPS:] = example.truth
-                parts.append((rows, truth, np.arange(len(rows)) == 0))
-                taken += len(example.truth)
-            rows, targets, firsts = map(np.concatenate, zip(*parts, strict=True))
-            yield Shard(rows, targets, firsts, index / count, (index + 1) / count)
+    def clips(self) -> list[Array]:
+        """A little audio from all over the corpus."""
+        spread = self.utterances[:: -(-len(self.utterances) // CLIPS)]
+        clips = []
+        for recording in {id(u.recording): u.recording for u in spread}.values():
+            start = int(max(recording.segments[0].start_s - 1, 0) * SAMPLE_RATE)
+            clips.append(recording.read(SAMPLE_RATE)[start:][: CLIP_SECONDS * SAMPLE_RATE].copy())
+        return clips

@@ -1,93 +1,71 @@
-"""The recurrent member. This is the only module that needs PyTorch, and only for its LSTM layer."""
+"""The LSTM layer of a recurrent member, forwards and backwards."""
 
-from collections.abc import Iterable, Sequence
+from copy import copy
+from typing import Self
 
 import numpy as np
-import torch
-from scipy.special import softmax
-from torch import Tensor, nn
+from scipy.special import expit
 
-from edgecombo.ensemble.backprop import Perceptron, softmax_error
-from edgecombo.speech.shards import Schedule, Shard, layers_of
-from edgecombo.speech.utterances import UNLABELLED
-from edgecombo_export.speech.lstm import Cell, Recurrent, Stage
+from edgecombo.ensemble.backprop import Perceptron
+from edgecombo.speech.modules import FAINT
+from edgecombo_export.layers import Layer
+from edgecombo_export.speech.lstm import Lstm
 from edgecombo_runtime.arrays import Array
 
-# This share of pieces start from the zero state, as a new stream does.
-RESTART_SHARE = 0.05
-DROPOUT = 0.1
-# PyTorch's gates are input, forget, cell, output.
-ONNX_GATE_ORDER = [0, 3, 1, 2]
 
-State = tuple[Tensor, Tensor] | None
+class LstmModule:
+    """The gates' weights are held as two dense layers, so that one optimiser serves all blocks."""
 
+    def __init__(self, lstm: Lstm) -> None:
+        matrices = lstm.from_input, lstm.from_state
+        self.networks = [Perceptron.of([Layer(matrix.T, lstm.bias / 2)]) for matrix in matrices]
+        self._state = np.zeros((2, 1, lstm.width), np.float32)
 
-class LstmMember:
-    """Dense layers, an LSTM layer, and dense layers again. The LSTM is the third last of `widths`.
+    def lstm(self) -> Lstm:
+        (from_input,), (from_state,) = (network.layers() for network in self.networks)
+        return Lstm(from_input.weights.T, from_state.weights.T, from_input.bias + from_state.bias)
 
-    Most weights are in the dense layers, since only those run in int8.
-    """
+    def forward(self, rows: Array, starts: Array) -> Array:
+        from_input, from_state = self.networks
+        self._rows = rows.swapaxes(0, 1).reshape(starts.size, -1)
+        self._kept = ~starts.T[..., None]
+        sums = from_input.forward(self._rows)[-1].reshape(*starts.T.shape, -1)
+        (output, cell), outputs, self._tape = self._state, [], []
+        for total, kept in zip(sums, self._kept, strict=True):
+            last_output, last_cell = output * kept, cell * kept
+            *gates, new = np.split(total + from_state.forward(last_output)[-1], 4, axis=1)
+            (admit, show, keep), new = expit(gates), np.tanh(new)
+            cell = keep * last_cell + admit * new
+            squashed = np.tanh(cell)
+            output = show * squashed
+            outputs.append(output)
+            self._tape.append((last_output, last_cell, admit, show, keep, new, squashed))
+        self._state = np.array([output, cell])
+        return np.stack(outputs, axis=1)
 
-    def __init__(self, name: str, widths: Sequence[int], random: np.random.Generator) -> None:
-        self.name = name
-        inputs, hidden = widths[-4:-2]
-        self._first, self._last = Perceptron(widths[:-3], random), Perceptron(widths[-3:], random)
-        # The gates' weights are held as dense layers, so that one optimiser serves all.
-        self._gates = [Perceptron([width, 4 * hidden], random) for width in (inputs, hidden)]
-        self._layer = nn.LSTM(inputs, hidden)
+    def backward(self, error: Array) -> Array:
+        from_input, from_state = self.networks
+        by_output = by_cell = np.zeros_like(error[:, 0])
+        by_sums = []
+        for hop in reversed(range(error.shape[1])):
+            _, last_cell, admit, show, keep, new, squashed = self._tape[hop]
+            by_output = by_output + error[:, hop] + FAINT
+            by_cell = by_cell + by_output * show * (1 - squashed**2)
+            gates = (
+                (by_cell * new, admit),
+                (by_output * squashed, show),
+                (by_cell * last_cell, keep),
+            )
+            parts = [by_gate * gate * (1 - gate) for by_gate, gate in gates]
+            by_sums.append(np.hstack([*parts, by_cell * admit * (1 - new**2)]))
+            by_output = by_sums[-1] @ from_state.coefs[0].T * self._kept[hop]
+            by_cell = by_cell * keep * self._kept[hop]
+        by_sum = np.concatenate(by_sums[::-1])
+        from_state.backward([np.concatenate([step[0] for step in self._tape])], by_sum)
+        by_input = from_input.backward([self._rows], by_sum) @ from_input.coefs[0].T
+        return np.asarray(by_input.reshape(len(by_sums), len(error), -1).swapaxes(0, 1))
 
-    def learn(
-        self, shards: Iterable[Shard], schedule: Schedule, random: np.random.Generator
-    ) -> None:
-        for shard in shards:
-            state: State = None
-            for piece, rate in schedule.pieces(shard):
-                output, memory = self._find_gradients(shard, piece, state, random)
-                for network in (self._first, *self._gates, self._last):
-                    network.step(rate, schedule.weight_decay, orthogonal=True)
-                kept = torch.from_numpy(random.random((piece.shape[1], 1)) > RESTART_SHARE)
-                state = output.detach() * kept, memory.detach() * kept
-
-    def probabilities(self, rows: Array, encoded: Array) -> Array:
-        inputs = self._first.forward(rows)[-1].astype(np.float32)
-        with torch.no_grad():
-            heard = self._loaded()(torch.from_numpy(inputs))[0].numpy()
-        return np.asarray(softmax(self._last.forward(heard)[-1], axis=1))
-
-    def exported(self) -> Recurrent:
-        def in_onnx_order(rows: Array) -> Array:
-            return np.concatenate(np.array(np.split(rows, 4))[ONNX_GATE_ORDER])
-
-        weights = [gates.coefs[0].T for gates in self._gates]
-        bias = np.sum([gates.intercepts[0] for gates in self._gates], axis=0)
-        cell = Cell(*map(in_onnx_order, [*weights, bias]))
-        return Recurrent(Stage(layers_of(self._first), cell), layers_of(self._last))
-
-    def _loaded(self) -> nn.LSTM:
-        arrays = [g.coefs[0].T for g in self._gates] + [g.intercepts[0] for g in self._gates]
-        for parameter, array in zip(self._layer.parameters(), arrays, strict=True):
-            parameter.data[...], parameter.grad = torch.from_numpy(array), None
-        return self._layer
-
-    def _find_gradients(
-        self, shard: Shard, piece: Array, state: State, random: np.random.Generator
-    ) -> tuple[Tensor, Tensor]:
-        """`piece` is (hops, streams) of row numbers. Gives the state at its end."""
-
-        def dropped(units: Tensor) -> Tensor:
-            kept = random.random(units.shape[1:], np.float32) > DROPOUT
-            return units * torch.from_numpy(kept / np.float32(1 - DROPOUT))
-
-        early = self._first.forward(shard.rows[piece.ravel()])
-        inputs = torch.from_numpy(early[-1]).requires_grad_()
-        heard, (output, memory) = self._loaded()(dropped(inputs.view(*piece.shape, -1)), state)
-        heard = dropped(heard).flatten(0, 1)
-        late, truth = self._last.forward(heard.detach().numpy()), shard.targets[piece.ravel()]
-        error = softmax_error(late[-1], truth)
-        error[truth == UNLABELLED] = 0
-        heard.backward(torch.from_numpy(self._last.backward(late, error) @ self._last.coefs[0].T))
-        self._first.backward(early, np.asarray(inputs.grad))
-        found = [np.asarray(parameter.grad) for parameter in self._layer.parameters()]
-        for gates, weights, bias in zip(self._gates, found[:2], found[2:], strict=True):
-            gates.coef_gradients[0][...], gates.bias_gradients[0][...] = weights.T, bias
-        return output, memory
+    def replica(self) -> Self:
+        twin = copy(self)
+        twin.networks = [network.replica() for network in self.networks]
+        return twin

@@ -1,105 +1,133 @@
-"""The encoder: stages of dense layers and memory that all MLP members read, and train together."""
+"""A speech model in numpy: its members' probabilities, and the gradient of their losses."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
+from scipy.special import softmax
 
 from edgecombo.ensemble.backprop import Perceptron, softmax_error
-from edgecombo.speech.shards import Schedule, Shard, layers_of
+from edgecombo.speech.dataset import Batch
+from edgecombo.speech.lstm import LstmModule
+from edgecombo.speech.modules import DenseModule, MemoryModule, Module
 from edgecombo.speech.utterances import UNLABELLED
-from edgecombo_export.speech.lstm import Stage
+from edgecombo_export.layers import Network
+from edgecombo_export.speech.features import LOOK_AHEAD_HOPS
 from edgecombo_export.speech.memory import Memory
+from edgecombo_export.speech.model import AcousticModel, Stage
 from edgecombo_runtime.arrays import Array
 
-# Stands in for zero in what fades from hop to hop, which would end as slow denormal numbers.
-FAINT = 1e-12
+# A memory's table grows with the square of this.
+BLOCK_HOPS = 128
 
 
-class Encoder:
-    """Each of `shapes` is a stage's hidden widths and its memory. With none, rows pass through."""
+class SpeechNetwork:
+    """Starts from a copy of the model's weights. With `train_encoder` off, only members learn."""
 
-    def __init__(
-        self,
-        inputs: int,
-        shapes: Sequence[tuple[Sequence[int], Memory]],
-        random: np.random.Generator,
-    ) -> None:
-        self.stages = []
-        self.width = inputs
-        for hidden, memory in shapes:
-            self.stages.append((Perceptron([self.width, *hidden, memory.channels], random), memory))
-            self.width = memory.width
+    def __init__(self, model: AcousticModel, train_encoder: bool = True) -> None:
+        self._start, self._train_encoder = model, train_encoder and bool(model.encoder)
+        self._encoder = _chain(model.encoder)
+        last = model.encoder[-1].memory if model.encoder else None
+        self._members: list[list[Module]] = [
+            [*_chain([member.recurrent]), DenseModule(member.layers)]
+            if member.recurrent
+            else [DenseModule(member.layers, last, first=not self._train_encoder)]
+            for member in model.members
+        ]
 
-    def __call__(self, rows: Array) -> Array:
-        """For rows in the order spoken, from a new stream."""
-        for network, memory in self.stages:
-            codes = network.forward(rows)[-1][:, None]
-            zeros = np.zeros((1, memory.channels, memory.taps), codes.dtype)
-            rows = _remember(codes, zeros, memory, {}).reshape(len(rows), -1)
-        return rows
+    @property
+    def networks(self) -> list[Perceptron]:
+        """Those that learn."""
+        chains = [self._encoder if self._train_encoder else [], *self._members]
+        return [network for chain in chains for module in chain for network in module.networks]
 
-    def exported(self) -> list[Stage]:
-        return [Stage(layers_of(network), memory) for network, memory in self.stages]
+    def model(self) -> AcousticModel:
+        """With the present weights."""
+        members = [
+            replace(
+                member,
+                layers=_layers(chain[-1]),
+                recurrent=member.recurrent and _stages(chain, [member.recurrent])[0],
+            )
+            for member, chain in zip(self._start.members, self._members, strict=True)
+        ]
+        encoder = self._start.encoder
+        if self._train_encoder:
+            encoder = _stages(self._encoder, encoder)
+        return replace(self._start, encoder=encoder, members=members)
 
-    def learn(
-        self, shards: Iterable[Shard], heads: Sequence[Perceptron], schedule: Schedule
-    ) -> None:
-        """Each head lowers its own cross-entropy, and the encoder the sum of them."""
-        networks = [*heads, *(network for network, _ in self.stages)]
-        for shard in shards:
-            states: list[Array | float] = [0.0] * len(self.stages)
-            for piece, rate in schedule.pieces(shard):
-                self._find_gradients(shard, piece, heads, states)
-                for network in networks:
-                    network.step(rate, schedule.weight_decay, orthogonal=True)
+    def replica(self) -> Self:
+        twin = copy(self)
+        twin._encoder = [module.replica() for module in self._encoder]
+        twin._members = [[module.replica() for module in chain] for chain in self._members]
+        return twin
 
-    def _find_gradients(
-        self, shard: Shard, piece: Array, heads: Sequence[Perceptron], states: list[Array | float]
-    ) -> None:
-        """`piece` is (hops, streams) of row numbers. `states` move on to its end."""
-        firsts = shard.firsts[piece]
-        restarts = {int(hop): firsts[hop] for hop in np.flatnonzero(firsts.any(axis=1))}
-        rows, passes = shard.rows[piece.ravel()], []
-        for index, (network, memory) in enumerate(self.stages):
-            passes.append(network.forward(rows))
-            codes = passes[-1][-1].reshape(*piece.shape, -1)
-            taps = _remember(codes, states[index], memory, restarts)
-            states[index], rows = taps[-1], taps.reshape(piece.size, -1)
-        truth, error = shard.targets[piece.ravel()], np.full_like(rows, FAINT)
-        for head in heads:
-            values = head.forward(rows)
-            own = softmax_error(values[-1], truth)
-            own[truth == UNLABELLED] = 0
-            error += head.backward(values, own) @ head.coefs[0].T
-        for (network, memory), values in zip(self.stages[::-1], passes[::-1], strict=True):
-            by_tap = error.reshape(*piece.shape, memory.channels, memory.taps)
-            error = _blame(by_tap, memory, restarts).reshape(piece.size, -1) * (values[-1] > 0)
-            error = network.backward(values, error)
-            if values is not passes[0]:
-                error = error @ network.coefs[0].T + FAINT
+    def forward(self, rows: Array, starts: Array) -> list[Array]:
+        """Each member's logits, for rows shaped (streams, hops, width)."""
+        encoded = _forward(self._encoder, rows, starts)
+        return [
+            _forward(chain, rows if member.recurrent else encoded, starts)
+            for member, chain in zip(self._start.members, self._members, strict=True)
+        ]
 
+    def backward(self, errors: Sequence[Array]) -> None:
+        """Leaves the gradients in `networks`, given those by the last `forward`'s logits."""
+        by_encoded = []
+        for member, chain, error in zip(self._start.members, self._members, errors, strict=True):
+            by_input = _backward(chain, error)
+            if not member.recurrent:
+                by_encoded.append(by_input)
+        if self._train_encoder and by_encoded:
+            _backward(self._encoder, sum(by_encoded[1:], by_encoded[0]))
 
-def _remember(
-    codes: Array, state: Array | float, memory: Memory, restarts: dict[int, Array]
-) -> Array:
-    """From (hops, streams, channels) to each one's taps. `restarts` marks streams, by hop."""
-    taps = np.zeros((len(codes) + 1, *codes.shape[1:], memory.taps), codes.dtype)
-    taps[0] = state
-    flat = taps.reshape(len(taps), -1, memory.taps)
-    for hop, inputs in enumerate(np.maximum(codes, FAINT), 1):
-        np.matmul(flat[hop - 1], memory.transition, out=flat[hop])
-        if hop - 1 in restarts:
-            taps[hop, restarts[hop - 1]] = 0
-        taps[hop, ..., 0] = inputs
-    return taps[1:]
+    def learn(self, batch: Batch) -> None:
+        """Each member lowers its own cross-entropy, and the encoder the sum of them."""
+        truth, errors = batch.truth.ravel(), []
+        for logits in self.forward(batch.rows, batch.starts):
+            error = softmax_error(logits.reshape(len(truth), -1), truth)
+            error[truth == UNLABELLED] = 0
+            errors.append(error.reshape(logits.shape))
+        self.backward(errors)
+
+    def probabilities(self, rows: Array) -> Array:
+        """(members, frames, classes) for one utterance's rows, look-ahead included."""
+        starts, blocks = np.arange(len(rows)) == 0, range(0, len(rows), BLOCK_HOPS)
+        logits = [
+            self.forward(rows[None, at : at + BLOCK_HOPS], starts[None, at : at + BLOCK_HOPS])
+            for at in blocks
+        ]
+        return np.asarray(softmax(np.concatenate(logits, axis=2)[:, 0, LOOK_AHEAD_HOPS:], axis=2))
 
 
-def _blame(errors: Array, memory: Memory, restarts: dict[int, Array]) -> Array:
-    """`_remember` backwards: from the error of each tap to that of each input."""
-    back = np.ascontiguousarray(memory.transition.T)
-    for hop in range(len(errors) - 1, 0, -1):
-        carried = (errors[hop].reshape(-1, memory.taps) @ back).reshape(errors[hop].shape)
-        if hop in restarts:
-            carried[restarts[hop]] = 0
-        errors[hop - 1] += carried
-    return errors[..., 0]
+def _chain(stages: Sequence[Stage]) -> list[Module]:
+    chain: list[Module] = []
+    for before, (layers, memory) in zip([None, *stages], stages, strict=False):
+        chain.append(DenseModule(layers, before and before.memory, first=not before))
+        chain.append(MemoryModule(memory) if isinstance(memory, Memory) else LstmModule(memory))
+    return chain
+
+
+def _stages(chain: Sequence[Module], stages: Sequence[Stage]) -> list[Stage]:
+    return [
+        Stage(_layers(dense), memory.lstm() if isinstance(memory, LstmModule) else stage.memory)
+        for stage, dense, memory in zip(stages, chain[::2], chain[1::2], strict=False)
+    ]
+
+
+def _layers(module: Module) -> Network:
+    assert isinstance(module, DenseModule)
+    return module.layers()
+
+
+def _forward(chain: Sequence[Module], rows: Array, starts: Array) -> Array:
+    for module in chain:
+        rows = module.forward(rows, starts)
+    return rows
+
+
+def _backward(chain: Sequence[Module], error: Array) -> Array:
+    for module in reversed(chain):
+        error = module.backward(error)
+    return error

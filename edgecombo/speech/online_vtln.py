@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import block_diag
 
-from edgecombo.ensemble.backprop import Perceptron, softmax_error
+from edgecombo.ensemble.backprop import Perceptron, Schedule, fit, shuffled_batches, softmax_error
 from edgecombo.speech.augmentation import NATS_A_DB
 from edgecombo.speech.dataset import Dataset
-from edgecombo.speech.shards import Schedule, Shard, layers_of, teach
+from edgecombo.speech.trainer import Trainer
 from edgecombo.speech.utterances import UNLABELLED
-from edgecombo.speech.workers import Watch
-from edgecombo_export.layers import Layer
+from edgecombo_export.layers import Layer, Network
 from edgecombo_export.speech.features import BAND_MEAN, BAND_SPREAD
 from edgecombo_export.speech.frontend import CHANNELS
 from edgecombo_export.speech.tracker import Tracker
@@ -25,36 +25,69 @@ LOUD_DB = 8
 # The regressor learns (warp - 1) / WARP_SPREAD.
 WARP_SPREAD = 0.125
 LEARNING_RATE, WEIGHT_DECAY = 0.012, 0.02
-SHARDS = 40
+# The tracker's training is this share of the members', up to so many frames.
+FRAMES_SHARE, MOST_FRAMES = 0.35, 2_000_000
+# Frames are shuffled in pools, each of this share of the training.
+POOL_SHARE = 1 / 40
+# Each unit of the gate's logit below zero divides the running mean's rate by exp(GATE_SLOPE).
+GATE_SLOPE = 8.0
 
 
-def learn_tracker(
-    dataset: Dataset,
-    width: int,
-    shape: str,
-    frames: int,
-    batch_size: int,
-    random: np.random.Generator,
-    watch: Watch,
-) -> Tracker:
-    """`width` is the regressor's; the gate has a third of it."""
-    regressor = Perceptron([CHANNELS, width, 1], random)
-    gate = Perceptron([CHANNELS, gate_width(width), 2], random)
-    schedule = Schedule(LEARNING_RATE, WEIGHT_DECAY, batch_size)
-    for shard in watch(_shards(_with_varied_voices(dataset), frames, random.spawn(1)[0])):
-        loud = ~np.isnan(shard.targets)
-        teach(gate, [shard._replace(targets=loud.astype(int))], softmax_error, schedule, random)
-        voiced = shard.only(loud)
-        teach(regressor, [voiced], _squared_error, schedule, random)
-    (first, guess), (gate_first, logits) = layers_of(regressor), layers_of(gate)
-    guess = _without_shrinkage(guess, guess(first(voiced.rows))[:, 0], voiced.targets)
-    warp = Layer(guess.weights * WARP_SPREAD, guess.bias * WARP_SPREAD + 1)
-    logit = Layer(np.diff(logits.weights), np.diff(logits.bias))
-    return Tracker([_for_raw_rows(first), warp], [_for_raw_rows(gate_first), logit], shape)
+def initial_tracker(width: int, shape: str, random: np.random.Generator) -> Tracker:
+    return _tracker(*(network.layers() for network in _networks(width, random)), shape)
 
 
-def gate_width(regressor_width: int) -> int:
-    return max(regressor_width // 3, 4)
+def fit_tracker(width: int, shape: str, dataset: Dataset, trainer: Trainer) -> Tracker:
+    regressor, gate = _networks(width, trainer.random)
+    frames, size = (
+        min(int(trainer.frames * FRAMES_SHARE), MOST_FRAMES),
+        min(trainer.batch_size, 512),
+    )
+    pools = _pools(
+        _with_varied_voices(dataset), int(frames * POOL_SHARE), trainer.random.spawn(1)[0]
+    )
+    rows, targets = next(pools)
+    batches = shuffled_batches(pools, size, trainer.random.spawn(1)[0])
+
+    def backward(batch: tuple[Array, Array]) -> None:
+        rows, targets = batch
+        voiced = ~np.isnan(targets)
+        values = gate.forward(rows)
+        gate.backward(values, softmax_error(values[-1], voiced.astype(int)))
+        values = regressor.forward(rows[voiced])
+        regressor.backward(values, values[-1] - targets[voiced, None])
+
+    schedule = Schedule(-(-frames // size), LEARNING_RATE, WEIGHT_DECAY)
+    fit(
+        [regressor, gate],
+        backward,
+        trainer.fed("Learning the warp", batches, schedule.steps),
+        schedule,
+    )
+    (first, last), voiced = regressor.layers(), ~np.isnan(targets)
+    last = _without_shrinkage(last, last(first(rows[voiced]))[:, 0], targets[voiced])
+    return _tracker([first, last], gate.layers(), shape)
+
+
+def _networks(width: int, random: np.random.Generator) -> tuple[Perceptron, Perceptron]:
+    """The regressor, and a smaller gate."""
+    gate_width = max(width // 3, 4)
+    return Perceptron([CHANNELS, width, 1], random), Perceptron([CHANNELS, gate_width, 2], random)
+
+
+def _tracker(regressor: Network, gate: Network, shape: str) -> Tracker:
+    """Both networks as one, which reads the raw fine bank."""
+    (first, guess), (gate_first, logits) = regressor, gate
+    weights = (np.hstack([first.weights, gate_first.weights]) / BAND_SPREAD).astype(np.float16)
+    # The bias is found after the weights were rounded, and so makes up for that.
+    bias = np.hstack([first.bias, gate_first.bias]) - BAND_MEAN * weights.sum(axis=0, dtype=float)
+    # A warp is positive, so the last ReLU only cuts the gate's output off at zero.
+    last = Layer(
+        block_diag(guess.weights * WARP_SPREAD, -GATE_SLOPE * np.diff(logits.weights)),
+        np.hstack([guess.bias * WARP_SPREAD + 1, -GATE_SLOPE * np.diff(logits.bias)]),
+        "relu",
+    )
+    return Tracker([Layer(weights, bias, "relu"), last], shape)
 
 
 def _with_varied_voices(dataset: Dataset) -> Dataset:
@@ -69,10 +102,6 @@ def _with_varied_voices(dataset: Dataset) -> Dataset:
     return replace(dataset, augmentation=augmentation)
 
 
-def _squared_error(outputs: Array, targets: Array) -> Array:
-    return np.asarray(outputs - targets[:, None])
-
-
 def _without_shrinkage(last: Layer, guesses: Array, targets: Array) -> Layer:
     """A guess from one frame hedges towards the mean. A mean of many guesses need not."""
     targets, utterance = np.unique(targets, return_inverse=True)
@@ -83,21 +112,17 @@ def _without_shrinkage(last: Layer, guesses: Array, targets: Array) -> Layer:
     return Layer(last.weights * slope, (last.bias - means.mean()) * slope + targets.mean())
 
 
-def _for_raw_rows(first: Layer) -> Layer:
-    """Rounded as the file stores it. The bias is found afterwards, and so makes up for that."""
-    rounded = (first.weights / BAND_SPREAD).astype(np.float16) * np.float32(BAND_SPREAD)
-    return replace(first, weights=rounded).after_scaling(BAND_MEAN, BAND_SPREAD)
-
-
-def _shards(dataset: Dataset, frames: int, random: np.random.Generator) -> Iterator[Shard]:
+def _pools(
+    dataset: Dataset, frames: int, random: np.random.Generator
+) -> Iterator[tuple[Array, Array]]:
     """Standardised frames. A loud frame of a sound has its warp as the target; others have NaN."""
     examples = dataset.examples(random)
-    for index in range(SHARDS):
+    while True:
         # Digital silence is common on devices and rare in corpora.
-        rows = [np.zeros((frames // SHARDS // 30, CHANNELS), np.float32)]
+        rows = [np.zeros((frames // 30, CHANNELS), np.float32)]
         targets = [np.full(len(rows[0]), np.nan, np.float32)]
         taken = louds = 0
-        while taken < frames / SHARDS or not louds:
+        while taken < frames or not louds:
             example, warp = next(examples)
             fine = example.fine[1 : len(example.truth) + 1]
             level = np.exp(fine).sum(axis=1)
@@ -110,7 +135,4 @@ def _shards(dataset: Dataset, frames: int, random: np.random.Generator) -> Itera
             targets.append(np.where(loud, np.float32(warp), np.float32(np.nan)))
             taken, louds = taken + len(fine), louds + loud.sum()
         standard = (np.concatenate(rows) - BAND_MEAN) / BAND_SPREAD
-        wanted = (np.concatenate(targets) - 1) / WARP_SPREAD
-        yield Shard(
-            standard, wanted, np.zeros(len(wanted), bool), index / SHARDS, (index + 1) / SHARDS
-        )
+        yield standard, (np.concatenate(targets) - 1) / WARP_SPREAD

@@ -1,109 +1,82 @@
 """A trained speech model, ready to export."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from edgecombo.budget.cost import Cost, price
+from edgecombo.budget.cost import price
+from edgecombo.budget.limits import Budget
 from edgecombo.ensemble.fusion import Fusion
-from edgecombo.options import PRECISIONS, Options
+from edgecombo.options import PRECISIONS
 from edgecombo.report.outcome import Outcome
-from edgecombo.speech.architecture import describe
-from edgecombo.speech.dataset import Dataset, FineGraph
-from edgecombo.speech.members import Member
-from edgecombo.speech.trainer import Panel
-from edgecombo.speech.utterances import Utterance, fine_bank
+from edgecombo.speech.graphs import FineGraph, fine_bank
+from edgecombo.speech.network import SpeechNetwork
 from edgecombo_export.draft import Draft
-from edgecombo_export.speech.features import LOOK_AHEAD_HOPS
-from edgecombo_export.speech.frontend import SAMPLE_RATE
-from edgecombo_export.speech.writer import (
-    SpeechSystem,
-    add_system,
-    draft_speech,
-    label_probabilities,
-)
+from edgecombo_export.fusion import tempered
+from edgecombo_export.speech.model import AcousticModel
+from edgecombo_export.speech.quantisation import quantise
+from edgecombo_export.speech.verification import Reference, label_probabilities
+from edgecombo_export.speech.writer import draft_speech
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError
-
-CALIBRATION_FRAMES = 6000
-VERIFIED_RECORDINGS, VERIFIED_SECONDS = 12, 10
 
 
 @dataclass
 class TrainedSpeech:
     """What `train_speech` gives and `export` takes.
 
-    `panel` holds the networks, `fusion` the members' weights and AHP's matrices, and
-    `dataset.warps` the training speakers' off-line warps. `summary` is what the command prints.
+    `model` holds the networks, and `fusion` the members' weights and temperatures with AHP's
+    matrices. `calibration` is feature rows for int8, and `clips` audio to verify the file on.
+    `summary` is what the command prints.
     """
 
-    panel: Panel
+    model: AcousticModel
     fusion: Fusion
-    dataset: Dataset
-    options: Options
+    calibration: Array
+    clips: Sequence[Array]
+    budget: Budget
     int8: bool = False
     summary: Outcome = field(default_factory=lambda: Outcome(""))
 
     @property
     def labels(self) -> list[str]:
-        return self.dataset.label_set.labels
-
-    @property
-    def members(self) -> list[Member]:
-        return list(self.panel.members)
+        return list(self.model.labels)
 
     def predict_proba(self, samples: Array) -> Array:
-        """The estimators' answer for float samples at 16 kHz. The file is verified against it."""
-        members = self.panel.probabilities(fine_bank(samples), dtype=np.float64)
+        """The networks' answer for float samples at 16 kHz. The file is verified against it."""
+        rows = FineGraph(self.model.features)(fine_bank(samples)).astype(np.float64)
+        members = SpeechNetwork(self.model).probabilities(rows)
         return label_probabilities(self.fusion(members), len(self.labels))
 
     @cached_property
-    def system(self) -> SpeechSystem:
-        before = self.panel.features, self.panel.encoder.exported()
-        networks = [member.exported() for member in self.members]
-        silence = self.dataset.label_set.silence_labels
-        return SpeechSystem(self.labels, silence, *before, networks, self.fusion)
+    def references(self) -> list[Reference]:
+        return [Reference(clip, self.predict_proba(clip)) for clip in self.clips]
 
-    def draft(self, precision: str = "auto") -> Draft:
-        return self.priced(precision)[0]
-
-    def priced(self, precision: str = "auto") -> tuple[Draft, Cost]:
+    def exported(self, precision: str = "auto") -> AcousticModel:
+        """The model as its file holds it."""
         if precision not in PRECISIONS:
             raise InputError(f"the precision is one of {', '.join(PRECISIONS)}, not {precision!r}")
         int8 = self.int8 if precision == "auto" else precision == "int8"
-        names = [member.name for member in self.members]
-        dataset = self.dataset
-        metadata = describe(names, self.fusion, dataset.priors, dataset.segment_hops, self.options)
-        draft = draft_speech(
-            self.system, self._sample if int8 else None, metadata, lambda: self.examples
-        )
-        return draft, price(draft, self.options.budget)
+        return self._quantised if int8 else self._fused
 
-    def graph_answers(self, utterances: list[Utterance]) -> list[Array]:
-        """Each frame's best label, from the graph at this model's precision."""
-        graph = FineGraph()
-        add_system(graph.fine, self.system, self._sample if self.int8 else None)
-        graph.open()
-        outputs = (graph.run(utterance.fine)["probabilities"] for utterance in utterances)
-        return [rows[LOOK_AHEAD_HOPS:].argmax(axis=1) for rows in outputs]
+    def draft(self, precision: str = "auto") -> Draft:
+        draft = draft_speech(self.exported(precision), self.references)
+        price(draft, self.budget)
+        return draft
 
     @cached_property
-    def examples(self) -> list[tuple[Array, Array]]:
-        """Audio from all over the corpus, with the estimators' probabilities for it."""
-        utterances = self.dataset.utterances
-        spread = utterances[:: -(-len(utterances) // VERIFIED_RECORDINGS)]
-        clips = []
-        for recording in {id(u.recording): u.recording for u in spread}.values():
-            start = int(max(recording.segments[0].start_s - 1, 0) * SAMPLE_RATE)
-            clips.append(
-                recording.read(SAMPLE_RATE)[start:][: VERIFIED_SECONDS * SAMPLE_RATE].copy()
-            )
-        return [(clip, self.predict_proba(clip)) for clip in clips]
+    def _fused(self) -> AcousticModel:
+        parts = self.model.members, self.fusion.temperatures, self.fusion.weights
+        members = [
+            replace(member, layers=tempered(member.layers, temperature), weight=float(weight))
+            if temperature != 1
+            else replace(member, weight=float(weight))
+            for member, temperature, weight in zip(*parts, strict=True)
+        ]
+        return replace(self.model, members=members, rule=self.fusion.rule)
 
     @cached_property
-    def _sample(self) -> Array:
-        """Augmented rows, so that int8's ranges cover loud, quiet and noisy audio too."""
-        random = np.random.default_rng(self.options.seed)
-        shards = self.panel.feeder.shards(self.dataset, CALIBRATION_FRAMES, random)
-        return np.concatenate([shard.rows for shard in shards])
+    def _quantised(self) -> AcousticModel:
+        return quantise(self._fused, self.calibration)

@@ -5,42 +5,46 @@ from dataclasses import replace
 
 import numpy as np
 
+from edgecombo.budget.cost import price
 from edgecombo.budget.fitting import require_fit
 from edgecombo.budget.tradeoff import add_tradeoff
 from edgecombo.ensemble.fusion import COMMITTEES
 from edgecombo.report.outcome import Outcome, Table, counted
+from edgecombo.speech.dataset import Dataset
 from edgecombo.speech.result import TrainedSpeech
-from edgecombo.speech.selection import Choice
-from edgecombo_export.speech.writer import compare_with_examples
+from edgecombo.speech.selection import Selection
+from edgecombo_export.speech.verification import compare
 
 NO_GROUP = "speakers"
 
 
-def summarise(trained: TrainedSpeech, choice: Choice, held_out: str, notes: list[str]) -> Outcome:
-    options, dataset = trained.options, trained.dataset
-    draft, cost = trained.priced()
-    require_fit(cost, options.budget, "the trained model")
-    model, examples = draft.load(), trained.examples
+def summarise(
+    trained: TrainedSpeech, choice: Selection, dataset: Dataset, held_out: str, notes: list[str]
+) -> Outcome:
+    draft, budget = trained.draft(), trained.budget
+    cost = price(draft, budget)
+    require_fit(cost, budget, "the trained model")
+    model = draft.load()
     speakers = {u.speaker: u.recording.group for u in dataset.utterances}
     outcome = Outcome(
-        f"Speech model: {len(trained.labels)} labels, VTLN {options.vtln}, "
+        f"Speech model: {len(trained.labels)} labels, VTLN {model.metadata['vtln']}, "
         f"{model.look_ahead_ms} ms look-ahead",
         notes=list(notes),
         confusion=choice.confusion,
         group_accuracy=choice.group_accuracy,
     )
     _add_members(outcome, trained, choice, held_out)
-    difference, agreement = compare_with_examples(model, examples, trained.fusion.rule)
+    difference, agreement = compare(model, trained.references, trained.fusion.rule)
     outcome.notes.append(
         f"The int8 file gives the members' own label on {agreement:.1%} of sample frames."
         if trained.int8
         else f"The file's probabilities are within {difference:.0e} of the trained members'."
     )
-    if options.vtln != "off":
+    if trained.model.features.tracker:
         add_warps(outcome, dataset.warps, speakers, "off-line warp")
     chosen = replace(choice.chosen, cost=cost)
     candidates = [chosen if other is choice.chosen else other for other in choice.candidates]
-    add_tradeoff(outcome, candidates, chosen, options.budget)
+    add_tradeoff(outcome, candidates, chosen, budget)
     passed_over = (c for c in candidates if c.cost.size_bytes < cost.size_bytes)
     if any(candidate.accuracy > chosen.accuracy for candidate in passed_over):
         outcome.notes.append("A smaller model scored higher, but that alone may be chance.")
@@ -69,9 +73,11 @@ def add_warps(
         outcome.notes.append(f"Median {what}: {listed}.")
 
 
-def _add_members(outcome: Outcome, trained: TrainedSpeech, choice: Choice, held_out: str) -> None:
-    fusion, combiner = trained.fusion, trained.options.combiner or "ahp"
-    names: Sequence[str] = [member.name for member in trained.members]
+def _add_members(
+    outcome: Outcome, trained: TrainedSpeech, choice: Selection, held_out: str
+) -> None:
+    fusion, combiner = trained.fusion, trained.model.metadata["combiner"]
+    names: Sequence[str] = [member.name for member in trained.model.members]
     weights = outcome.member_weights = dict(zip(names, map(float, fusion.weights), strict=True))
     rows = [
         [name, f"{accuracy:.2%}", f"{weights[name]:.3f}" if name in weights else "dropped"]

@@ -5,27 +5,35 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from edgecombo.budget.devices import find_device
 from edgecombo.budget.limits import Budget
 from edgecombo.data.corpus import Corpus, read_corpus
-from edgecombo.ensemble.fusion import COMMITTEES, check_combiner
+from edgecombo.ensemble.fusion import COMMITTEES, Fusion, check_combiner
 from edgecombo.options import PRECISIONS, VTLN_MODES, WARP_SHAPES, Options, check_group_weights
-from edgecombo.speech.architecture import choose_architecture
+from edgecombo.speech.architecture import (
+    Architecture,
+    check_kinds,
+    choose_architecture,
+    training_metadata,
+)
 from edgecombo.speech.dataset import Dataset
 from edgecombo.speech.holdout import Split, split_utterances
-from edgecombo.speech.members import check_kinds
 from edgecombo.speech.offline_vtln import OfflineWarps
+from edgecombo.speech.online_vtln import fit_tracker
 from edgecombo.speech.result import TrainedSpeech
-from edgecombo.speech.selection import Judge
+from edgecombo.speech.selection import Validation
 from edgecombo.speech.summary import summarise
-from edgecombo.speech.trainer import Learner
+from edgecombo.speech.trainer import LEARNING_RATE, Trainer, training_frames
 from edgecombo.speech.utterances import LabelSet, read_utterances
-from edgecombo_export.speech.features import Features
+from edgecombo_export.speech.model import AcousticModel
 from edgecombo_runtime.errors import InputError
 
 EFFORTS = (0.01, 100)
+# The last pass, which adds the held-out speakers, has these shares of the length and the rate.
+REFIT_LENGTH, REFIT_RATE = 0.25, 0.3
 
 AnyPath = str | os.PathLike[str]
 
@@ -83,21 +91,6 @@ def check_options(options: Options) -> None:
         raise InputError(f"the effort lies between {EFFORTS[0]} and {EFFORTS[1]}")
 
 
-def prepare(corpus: Corpus, options: Options) -> tuple[Learner, Split, OfflineWarps]:
-    """The plan, the split, and the off-line warps of the speakers that members train on."""
-    recordings = corpus.recordings
-    check_group_weights(options.group_weights, filter(None, (r.group for r in recordings)))
-    label_set = LabelSet.of(recordings)
-    plan = choose_architecture(label_set, corpus, options)
-    split = split_utterances(read_utterances(recordings, label_set), options.seed)
-    offline = OfflineWarps(split.training, label_set.classes, options.warp_shape)
-    return (
-        Learner(plan, Dataset(split.training, label_set, offline.warps), options),
-        split,
-        offline,
-    )
-
-
 def train_on(corpus: Corpus, options: Options) -> TrainedSpeech:
     # These products are too small to gain from BLAS threads, which would spin.
     with threadpool_limits(1):
@@ -105,26 +98,54 @@ def train_on(corpus: Corpus, options: Options) -> TrainedSpeech:
 
 
 def _train_on(corpus: Corpus, options: Options) -> TrainedSpeech:
-    learner, split, offline = prepare(corpus, options)
-    warps = {**offline.of_new_speakers(split.held), **offline.warps}
-    whole = Dataset(split.training + split.held, learner.dataset.label_set, warps)
-    judge = Judge(split.held, whole)
-    trained = train_ensemble(learner, judge, whole)
-    choice = judge.choose(trained)
-    trained = choice.model
+    architecture, split, dataset = prepare(corpus, options)
+    training = replace(dataset, utterances=split.training)
+    random = np.random.default_rng(options.seed)
+    trainer = Trainer(training_frames(training, options.effort), random, options.jobs)
+    model, fusion = fit_model(architecture, training, trainer, options)
+
+    validation = Validation(model, split.held, options)
+    trained = TrainedSpeech(
+        replace(model, metadata=training_metadata(dataset.priors, dataset.segment_hops, options)),
+        fusion or validation.fit_fusion(model),
+        dataset.calibration_rows(model.features, random),
+        dataset.clips(),
+        options.budget,
+    )
+    selection = validation.select(trained)
+    trained = selection.trained
     if options.combiner not in COMMITTEES:
-        learner.refit(trained.panel, whole)
-    # A copy, so that nothing computed from the earlier weights is kept.
-    trained = replace(trained)
-    trained.summary = summarise(trained, choice, split.description, corpus.notes)
+        frames, rate = int(trainer.frames * REFIT_LENGTH), LEARNING_RATE * REFIT_RATE
+        refit = replace(trainer, frames=frames, learning_rate=rate)
+        trained = replace(trained, model=refit.fit("Adding held-out data", trained.model, dataset))
+    trained.summary = summarise(trained, selection, dataset, split.description, corpus.notes)
     return trained
 
 
-def train_ensemble(learner: Learner, judge: Judge, whole: Dataset) -> TrainedSpeech:
-    options = learner.options
-    tracker = None if options.vtln == "off" else learner.tracker()
-    panel = learner.panel(Features(learner.plan.delays, tracker, options.vtln == "concat"))
+def prepare(corpus: Corpus, options: Options) -> tuple[Architecture, Split, Dataset]:
+    """The model's shape, the held-out split, and all the data with the speakers' warps."""
+    recordings = corpus.recordings
+    check_group_weights(options.group_weights, filter(None, (r.group for r in recordings)))
+    label_set = LabelSet.of(recordings)
+    seconds = sum(s.end_s - s.start_s for r in recordings for s in r.segments)
+    architecture = choose_architecture(label_set, seconds, options)
+    split = split_utterances(read_utterances(recordings, label_set), options.seed)
+    offline = OfflineWarps(split.training, label_set.classes, options.warp_shape)
+    warps = {**offline.of_new_speakers(split.held), **offline.warps}
+    return architecture, split, Dataset(split.training + split.held, label_set, warps)
+
+
+def fit_model(
+    architecture: Architecture, dataset: Dataset, trainer: Trainer, options: Options
+) -> tuple[AcousticModel, Fusion | None]:
+    """The tracker, then the encoder with its members. Only a committee has its fusion yet."""
+    start = architecture.initial_model(dataset.label_set, options, trainer.random)
+    if start.features.tracker:
+        tracker = fit_tracker(architecture.tracker_width, options.warp_shape, dataset, trainer)
+        start = replace(start, features=replace(start.features, tracker=tracker))
+    model = trainer.fit("Training members", start, dataset)
     if options.combiner not in COMMITTEES:
-        return TrainedSpeech(panel, judge.fusion(panel, options), whole, options)
-    committee = learner.committee(panel, str(options.combiner))
-    return TrainedSpeech(panel.of(committee.members), committee.fusion("sum"), whole, options)
+        return model, None
+    untrained = replace(model, members=start.members)
+    committee = trainer.fit_committee(untrained, dataset, str(options.combiner))
+    return replace(model, members=committee.members), committee.fusion("sum")

@@ -1,20 +1,17 @@
 """A corpus as compact features: a byte for each channel of each 10 ms frame."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from edgecombo.data.corpus import SILENCE_NAMES, Recording
 from edgecombo.report.terminal import progress
-from edgecombo_export.graph import Graph
+from edgecombo.speech.graphs import fine_bank
 from edgecombo_export.speech.features import LOOK_AHEAD_HOPS
-from edgecombo_export.speech.frontend import CHANNELS, HOP, SAMPLE_RATE, add_front_end
-from edgecombo_export.speech.state import zero_state
+from edgecombo_export.speech.frontend import HOP, SAMPLE_RATE
 from edgecombo_runtime.arrays import Array
-from edgecombo_runtime.engines import Engine, open_engine
 from edgecombo_runtime.errors import InputError
 
 UNLABELLED = -1
@@ -81,6 +78,10 @@ class Utterance:
     def speaker(self) -> str | None:
         return self.recording.speaker
 
+    def mapped(self, matrix: Array) -> "Utterance":
+        """With its fine bank multiplied by `matrix`."""
+        return replace(self, packed=np.rint(self.packed @ matrix).astype(np.uint8))
+
 
 def is_silence(label: str) -> bool:
     return label.lower() in SILENCE_NAMES
@@ -99,17 +100,6 @@ def frame_truth(recording: Recording, frames: int, index_of: Mapping[str, int]) 
     for span, label in segment_frames(recording, frames):
         truth[span] = index_of[label]
     return truth
-
-
-def fine_bank(samples: Array) -> Array:
-    """The device's own front end on a whole clip, with the hops that a flush adds."""
-    hops = np.pad(samples, (0, -len(samples) % HOP + LOOK_AHEAD_HOPS * HOP)).reshape(-1, HOP)
-    engine = _front_end()
-    state, rows = zero_state(engine)["state_audio"], []
-    for start in range(0, len(hops), 256):
-        state, fine = engine.run({"audio": hops[start : start + 256], "state_audio": state})
-        rows.append(fine)
-    return np.concatenate(rows)
 
 
 def read_utterances(recordings: Sequence[Recording], label_set: LabelSet) -> list[Utterance]:
@@ -140,10 +130,3 @@ def _utterances(recording: Recording, label_set: LabelSet) -> Iterator[Utterance
         if labelled[start:end].any():
             rows = packed[start : end + LOOK_AHEAD_HOPS].copy()
             yield Utterance(rows, truth[start:end], sounding[start:end], power, recording)
-
-
-@cache
-def _front_end() -> Engine:
-    graph = Graph()
-    graph.output("fine", add_front_end(graph.input("audio", ["hops", HOP])), ["hops", CHANNELS])
-    return open_engine(graph.to_bytes())

@@ -99,15 +99,15 @@ class Graph:
         self._outputs.append(helper.make_tensor_value_info(name, tensor_type(dtype), shape))
         return Value(self, name)
 
-    def constant(self, values: ArrayLike, dtype: DTypeLike | None = None) -> Value:
-        """Stored once however often it is asked for. Floats are float32 unless `dtype` says."""
+    def constant(self, values: ArrayLike, dtype: DTypeLike | None = None, name: str = "") -> Value:
+        """Stored once for each `name`. Floats are float32 unless `dtype` says otherwise."""
         array = np.asarray(values, dtype)
         if dtype is None and array.dtype == np.float64:
             array = array.astype(np.float32)
-        tensor = numpy_helper.from_array(array)
+        tensor = numpy_helper.from_array(array, name)
         key = tensor.SerializeToString()
         if key not in self._known_constants:
-            tensor.name = self.fresh_name()
+            tensor.name = name or self.fresh_name()
             self.constants[tensor.name] = tensor
             self._known_constants[key] = Value(self, tensor.name)
         return self._known_constants[key]

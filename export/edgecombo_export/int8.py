@@ -1,12 +1,12 @@
 """Static int8: the ranges of activations, the rounding of weights, and integer products."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from edgecombo_export.graph import Graph, Value
-from edgecombo_export.layers import Layer, Network, block_diagonal, padded
+from edgecombo_export.layers import Layer, Network, merged, padded
 from edgecombo_runtime.arrays import Array
 
 # Two products of a uint8 and a 7-bit weight fit an int16, so x86 without VNNI cannot saturate.
@@ -32,7 +32,7 @@ class Quantiser:
     def covering(cls, values: Array) -> "Quantiser":
         low = min(float(values.min()), 0.0) * HEADROOM
         high = max(float(values.max()), 1e-6) * HEADROOM
-        scale = (high - low) / 255
+        scale = _short((high - low) / 255)
         return cls(scale, round(-low / scale))
 
     def quantise(self, x: Value) -> Value:
@@ -42,51 +42,89 @@ class Quantiser:
         return x.op("DequantizeLinear", np.float32(self.scale), np.uint8(self.zero))
 
 
+@dataclass(frozen=True, kw_only=True)
+class Int8Layer(Layer):
+    """A layer whose weights are whole multiples of `scales`: one number, or one for each unit."""
+
+    input: Quantiser
+    scales: Array
+
+    @property
+    def integers(self) -> tuple[Array, Array]:
+        """The int8 weights and the int32 bias."""
+        bias = self.bias / self.scales / self.input.scale
+        return np.rint(self.weights / self.scales).astype(np.int8), np.rint(bias).astype(np.int32)
+
+    @classmethod
+    def of(cls, integers: Layer, quantiser: Quantiser, scales: Array) -> "Int8Layer":
+        steps = scales.astype(np.float64)
+        weights, bias = integers.weights * steps, integers.bias * steps * quantiser.scale
+        return cls(weights, bias, integers.activation, input=quantiser, scales=scales)
+
+
 @dataclass(frozen=True)
 class Quantised:
-    """uint8 rows in a graph, with float examples of them to calibrate later layers on.
+    """Rows in a graph that are to be read as uint8, with examples of them to calibrate on."""
+
+    rows: Value
+    sample: Array
+
+    @classmethod
+    def of(cls, x: Value, sample: Array) -> "Quantised":
+        return cls(x, sample)
+
+
+def quantise_networks(
+    networks: Sequence[Network],
+    sample: Array,
+    quantiser: Quantiser | None = None,
+    one_scale: bool = False,
+) -> list[list[Int8Layer]]:
+    """The int8 form of networks that read the same rows, of which `sample` holds examples.
 
     With `one_scale`, a layer's weights share a scale, where otherwise each unit has its own. That
     is quicker to start, and loses nothing if training has made the units alike in size.
     """
+    results: list[list[Int8Layer]] = [[] for _ in networks]
+    inputs = [sample] * len(networks)
+    for depth in range(max(map(len, networks))):
+        present = [index for index, network in enumerate(networks) if depth < len(network)]
+        # Layers that may be merged into one product must round their input alike.
+        is_shared = depth == 0 or (depth == 1 and have_like_first_layers(networks))
+        for group in [present] if is_shared else [[index] for index in present]:
+            layers, samples = [networks[i][depth] for i in group], [inputs[i] for i in group]
+            given = quantiser if depth == 0 else None
+            rounded = _int8_layers(layers, samples, given, one_scale)
+            for index, layer, new in zip(group, layers, rounded, strict=True):
+                results[index].append(new)
+                inputs[index] = layer(inputs[index])
+    return results
 
-    value: Value
-    quantiser: Quantiser
-    sample: Array
-    one_scale: bool = False
 
-    @classmethod
-    def of(cls, x: Value, sample: Array) -> "Quantised":
-        quantiser = Quantiser.covering(sample)
-        return cls(quantiser.quantise(x), quantiser, sample)
-
-    def then(self, x: Value, sample: Array) -> "Quantised":
-        """Rows that were computed from these."""
-        return replace(Quantised.of(x, sample), one_scale=self.one_scale)
+def have_like_first_layers(networks: Sequence[Network]) -> bool:
+    activations = {network[0].activation for network in networks}
+    return len(activations) == 1 and min(map(len, networks)) > 1
 
 
-def stored_as_int8(graph: Graph, weights: Array, axis: int) -> Value:
+def stored_as_int8(graph: Graph, weights: Array, axis: int, name: str = "") -> Value:
     """Float weights at a byte each, with a scale for each line along `axis`. Unpacked at load."""
     scales = np.maximum(np.abs(weights).max(axis=axis, keepdims=True), 1e-12) / 127
-    return graph.constant(np.rint(weights / scales), np.int8).cast(np.float32).op("Mul", scales)
+    integers = graph.constant(np.rint(weights / scales), np.int8, name).cast(np.float32)
+    return integers * graph.constant(scales, name=name and f"{name}.scales")
 
 
-def add_int8_product(x: Quantised, blocks: Sequence[Layer]) -> Value:
-    """Written in the quantise-dequantise form, which runtimes fuse into one integer product."""
-    graph, step = x.value.graph, np.float32(x.quantiser.scale)
-    samples = np.split(x.sample, np.cumsum([len(block.weights) for block in blocks])[:-1], axis=1)
-    unit_scales = [_unit_scales(block, step) for block in blocks]
-    scales = np.hstack(unit_scales)
-    if x.one_scale:
-        scales = scales.max()
-        unit_scales = [scales] * len(blocks)
-    parts = [_as_integers(*each, step) for each in zip(blocks, samples, unit_scales, strict=True)]
-    weights, biases = zip(*parts, strict=True)
+def add_int8_product(x: Value, blocks: Sequence[Int8Layer], diagonal: bool) -> Value:
+    """For uint8 rows, in the quantise-dequantise form, which runtimes fuse into one product."""
+    graph, quantiser = x.graph, blocks[0].input
+    weights, bias = merged(blocks, [block.integers for block in blocks], graph, diagonal)
+    scales = blocks[0].scales
+    if scales.ndim:
+        scales = np.hstack([block.scales for block in blocks])
     stored, zeros = graph.constant(scales), np.zeros(scales.shape, np.int8)
-    return x.quantiser.dequantise(x.value).op(
+    return quantiser.dequantise(x).op(
         "Gemm",
-        block_diagonal(graph, weights).op("DequantizeLinear", stored, zeros, axis=1),
-        graph.op("DequantizeLinear", np.hstack(biases), stored * step, axis=0),
+        weights.op("DequantizeLinear", stored, zeros, axis=1),
+        bias.op("DequantizeLinear", stored * np.float32(quantiser.scale), axis=0),
     )
 
 
@@ -97,8 +135,10 @@ def add_stacked_int8(x: Quantised, networks: Sequence[Network]) -> Value:
     product for each group of channels, so a layer of all the networks is one node, with its bias,
     its ReLU and the rounding of its output. Narrower layers are padded with zeros.
     """
-    quantiser = x.quantiser
-    value = x.value.reshape(1, -1, x.sample.shape[1]).op("Transpose", perm=[0, 2, 1])
+    quantiser = Quantiser.covering(x.sample)
+    value = (
+        quantiser.quantise(x.rows).reshape(1, -1, x.sample.shape[1]).op("Transpose", perm=[0, 2, 1])
+    )
     shares = zip(np.hsplit(x.sample, len(networks)), networks, strict=True)
     samples = [share[:, : len(network[0].weights)] for share, network in shares]
     stack = list(zip(*([*hidden, _centred(last)] for *hidden, last in networks), strict=True))
@@ -137,6 +177,27 @@ def _int8_convolution(
         kernel_shape=[1],
         group=len(layers),
     )
+
+
+def _int8_layers(
+    layers: Sequence[Layer], samples: Sequence[Array], quantiser: Quantiser | None, one_scale: bool
+) -> list[Int8Layer]:
+    quantiser = quantiser or Quantiser.covering(np.array([(s.min(), s.max()) for s in samples]))
+    step = np.float32(quantiser.scale)
+    all_scales = [_unit_scales(layer, step) for layer in layers]
+    if one_scale:
+        all_scales = [np.array(_short(np.hstack(all_scales).max()), np.float32)] * len(layers)
+    return [
+        Int8Layer.of(
+            Layer(*_as_integers(layer, sample, scales, step), layer.activation), quantiser, scales
+        )
+        for layer, sample, scales in zip(layers, samples, all_scales, strict=True)
+    ]
+
+
+def _short(scale: float) -> float:
+    """Four digits, which metadata can repeat exactly in a few bytes."""
+    return float(f"{scale:.4g}")
 
 
 def _unit_scales(layer: Layer, step: np.float32) -> Array:

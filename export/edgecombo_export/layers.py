@@ -20,9 +20,12 @@ ACTIVATIONS: dict[str, tuple[str | None, Any]] = {
 
 @dataclass(frozen=True)
 class Layer:
+    """A layer with a `name` is stored as the tensors `name.w` and `name.b`, to be read back."""
+
     weights: Array
     bias: Array
     activation: str = "identity"
+    name: str = ""
 
     def __call__(self, rows: Array) -> Array:
         result: Array = ACTIVATIONS[self.activation][1](rows @ self.weights + self.bias)
@@ -40,6 +43,10 @@ class Layer:
 
 
 Network = Sequence[Layer]
+
+
+def named(name: str, network: Network) -> Network:
+    return [replace(layer, name=f"{name}.{number}") for number, layer in enumerate(network, 1)]
 
 
 def mlp_layers(mlp: Any) -> list[Layer]:
@@ -60,13 +67,25 @@ def padded(arrays: Sequence[Array], filler: float = 0) -> Array:
     return stack
 
 
-def block_diagonal(graph: Graph, blocks: Sequence[Array]) -> Value:
-    """The zeros around the blocks are added at load, and take no room in the file."""
-    if len(blocks) == 1:
-        return graph.constant(blocks[0])
-    ends = np.cumsum([block.shape[1] for block in blocks])
-    rows = [
-        graph.op("Pad", block, [0, end - block.shape[1], 0, ends[-1] - end])
-        for block, end in zip(blocks, ends, strict=True)
-    ]
-    return graph.op("Concat", *rows, axis=0)
+def merged(
+    blocks: Sequence[Layer], arrays: Sequence[tuple[Array, Array]], graph: Graph, diagonal: bool
+) -> tuple[Value, Value]:
+    """The weights and bias of one product that computes all `blocks`, stored as these `arrays`.
+
+    The blocks read the same columns or, if `diagonal`, each its own run of them. They are joined
+    at load, so the zeros around diagonal blocks take no room in the file.
+    """
+    weights, biases = [], []
+    width, start = sum(len(block.bias) for block in blocks), 0
+    for block, (matrix, bias) in zip(blocks, arrays, strict=True):
+        stored = graph.constant(matrix, name=block.name and f"{block.name}.w")
+        if diagonal and len(blocks) > 1:
+            stored = stored.op("Pad", [0, start, 0, width - start - len(bias)])
+        weights.append(stored.cast(np.float32) if matrix.dtype == np.float16 else stored)
+        biases.append(graph.constant(bias, name=block.name and f"{block.name}.b"))
+        start += len(bias)
+    return joined(weights, 0 if diagonal else 1), joined(biases, 0)
+
+
+def joined(parts: Sequence[Value], axis: int) -> Value:
+    return parts[0].op("Concat", *parts[1:], axis=axis) if parts[1:] else parts[0]

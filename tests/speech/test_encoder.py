@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from edgecombo.speech.shards import Schedule, Shard
 from scipy.signal import lfilter
 from scipy.special import log_softmax
 
 from edgecombo.ensemble.backprop import Perceptron, orthogonal_step
 from edgecombo.speech.network import Encoder
-from edgecombo.speech.shards import Schedule, Shard
 from edgecombo.speech.utterances import UNLABELLED
 from edgecombo_export.graph import Graph
 from edgecombo_export.speech.memory import Memory

@@ -1,1 +1,1 @@
-"""The graph that turns PCM into fused probabilities."""
+"""A speech model as plain data, and its way to an ONNX file and back."""

@@ -1,7 +1,6 @@
 """From the fine bank to the row that networks see. Training runs this same graph."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from edgecombo_export.graph import Value
 from edgecombo_export.int8 import Quantiser
@@ -21,14 +20,12 @@ QUANTISER = Quantiser(scale=0.025, zero=90)
 class Features:
     """A row is a `Memory` of the warped bands, with these `delays`.
 
-    `concat` puts the unwarped bands beside the warped ones. `given_shape` takes each frame's warp
-    from the graph input `given_warp` in place of a tracker, for studies of off-line VTLN.
+    Without a `tracker` the bands are not warped. `concat` gives both forms side by side.
     """
 
     delays: tuple[float, ...]
     tracker: Tracker | None = None
     concat: bool = False
-    given_shape: str | None = None
 
     @property
     def memory(self) -> Memory:
@@ -39,25 +36,16 @@ class Features:
         return self.memory.width
 
 
-class Rows(NamedTuple):
-    rows: Value
-    warp: Value
-
-
-def add_features(fine: Value, features: Features) -> Rows:
+def add_features(fine: Value, features: Features) -> tuple[Value, Value]:
+    """Each hop's row and its warp."""
     with fine.graph.stage("vtln"):
-        bands, warp = _add_frames(fine, features)
+        if features.tracker:
+            warp = add_tracker(fine, features.tracker)
+            bands = add_warped_bands(fine, warp, features.tracker.shape)
+            if features.concat:
+                bands = bands.op("Concat", add_bands(fine), axis=1)
+        else:
+            bands = add_bands(fine)
+            warp = bands.op("Gemm", [[0.0]] * BANDS, [1.0])
     with fine.graph.stage("members"):
-        return Rows(features.memory.add(bands, "bands"), warp)
-
-
-def _add_frames(fine: Value, features: Features) -> tuple[Value, Value]:
-    if features.tracker:
-        warp, shape = add_tracker(fine, features.tracker), features.tracker.shape
-    elif features.given_shape:
-        warp, shape = fine.graph.input("given_warp", ["hops", 1]), features.given_shape
-    else:
-        bands = add_bands(fine)
-        return bands, bands.op("Gemm", [[0.0]] * BANDS, [1.0])
-    warped = add_warped_bands(fine, warp, shape)
-    return warped.op("Concat", add_bands(fine), axis=1) if features.concat else warped, warp
+        return features.memory.add(bands, "bands"), warp

@@ -2,17 +2,17 @@
 
 The mean is a GRU whose weights are set here, not learned. That makes it one node, for any number
 of hops, with the same result however the audio is cut. Its state is the warp less 1, and how
-settled the warp is. Frames that the gate doubts move neither.
+settled the warp is. Only frames that seem to be voiced speech change the state.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import block_diag
 from scipy.special import logit
 
+from edgecombo_export.dense import add_network
 from edgecombo_export.graph import Value
-from edgecombo_export.layers import Network
+from edgecombo_export.layers import Network, named
 from edgecombo_export.speech.state import state_input, state_output
 from edgecombo_runtime.arrays import Array
 
@@ -20,40 +20,27 @@ STATE_SHAPE = [1, 1, 2]
 # The share of the way that one voiced frame moves the warp: about 1/n, down to a floor.
 FIRST_RATE, SETTLED_RATE = 1 / 4, 1 / 70
 SETTLING_RATE = 1 / 25
-# Each unit of the gate's logit below zero divides those rates by exp(GATE_SLOPE).
-GATE_SLOPE = 8.0
 
 
 @dataclass(frozen=True)
 class Tracker:
-    """Two networks on the fine bank, each with one hidden ReLU layer, and a warp shape.
+    """A ReLU network on the fine bank, and the shape of the warp that it steers.
 
-    `regressor` gives the warp, and `gate` the logit that the frame is voiced speech. Their first
-    layers are stored as float16.
+    Its first output is a guess at the warp. The second is 0 for voiced speech and grows for other
+    frames: each unit of it slows the running mean by a factor of e.
     """
 
-    regressor: Network
-    gate: Network
+    layers: Network
     shape: str
 
 
 def add_tracker(fine: Value, tracker: Tracker) -> Value:
     """Each hop's warp, (hops, 1)."""
-    graph = fine.graph
-    (first, guess), (gate_first, gate) = tracker.regressor, tracker.gate
-    weights = graph.constant(np.hstack([first.weights, gate_first.weights]), np.float16)
-    bias = np.hstack([first.bias, gate_first.bias])
-    hidden = fine.op("Gemm", weights.cast(np.float32), bias).op("Relu")
-    # A warp is positive, so this Relu only cuts the doubt off at zero.
-    guess_and_doubt = hidden.op(
-        "Gemm",
-        block_diag(guess.weights, -GATE_SLOPE * gate.weights),
-        np.hstack([guess.bias, -GATE_SLOPE * gate.bias]),
-    ).op("Relu")
+    graph, outputs = fine.graph, add_network(fine, named("tracker", tracker.layers))
     means, state = graph.multi_op(
         "GRU",
         2,
-        guess_and_doubt.reshape(-1, 1, 2),
+        outputs.reshape(-1, 1, 2),
         *_running_mean_weights(),
         None,
         state_input(graph, "speaker", STATE_SHAPE),

@@ -1,74 +1,59 @@
-"""The whole speech graph, and the check that its file answers as the trained members do."""
+"""From a speech model to its ONNX graph and metadata. `reader.py` is the way back."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from edgecombo_export.dense import add_network, add_networks
-from edgecombo_export.draft import FLOAT_TOLERANCE, Draft
-from edgecombo_export.fusion import FittedFusion, fuse_logits, tempered
+from edgecombo_export.draft import Draft
+from edgecombo_export.fusion import fuse_logits
 from edgecombo_export.graph import Graph, Value
-from edgecombo_export.int8 import Quantised
-from edgecombo_export.layers import Network
-from edgecombo_export.speech.features import LOOK_AHEAD_HOPS, QUANTISER, Features, add_features
+from edgecombo_export.int8 import Int8Layer
+from edgecombo_export.layers import Network, joined, named
+from edgecombo_export.speech.features import LOOK_AHEAD_HOPS, add_features
 from edgecombo_export.speech.frontend import HOP, SAMPLE_RATE, add_front_end
-from edgecombo_export.speech.lstm import Recurrent, Stage, add_stage
+from edgecombo_export.speech.memory import Memory
+from edgecombo_export.speech.model import AcousticModel, Stage
 from edgecombo_export.speech.state import state_ports
-from edgecombo_runtime.arrays import Array
-from edgecombo_runtime.errors import ExportError
-from edgecombo_runtime.speech.stream import Frames
-
-# Keeps the labels' shares defined where the members are sure that there is no speech.
-LEAST_PROBABILITY = 1e-30
-# int8 changes the best label of some close frames. Far more than this is a fault.
-INT8_LEAST_AGREEMENT = 0.85
-# These rules jump where two probabilities cross, so rounding may move this share of frames.
-TIE_SHARES = {"vote": 0.002, "borda": 0.02}
+from edgecombo_export.speech.verification import LEAST_PROBABILITY, Reference, verify
 
 
-@dataclass(frozen=True)
-class SpeechSystem:
-    """Everything that was learned.
-
-    Plain members read what the `encoder` makes of the features, and recurrent ones the features.
-    Members have a class for each label. Where no label means silence they have one more, for
-    background, which the file turns into its speech activity and never shows as a label.
-    """
-
-    labels: Sequence[str]
-    silence_labels: Sequence[str]
-    features: Features
-    encoder: Sequence[Stage]
-    members: Sequence[Network | Recurrent]
-    fusion: FittedFusion
-
-    @property
-    def classes(self) -> int:
-        return len(self.labels) + (not self.silence_labels)
-
-
-def label_probabilities(fused: Array, labels: int) -> Array:
-    """What the file gives for the members' fused classes."""
-    kept = np.maximum(fused[:, :labels], LEAST_PROBABILITY)
-    return np.asarray(kept / kept.sum(axis=1, keepdims=True))
+def draft_speech(model: AcousticModel, references: Sequence[Reference] = ()) -> Draft:
+    """The file must answer as the `references` do."""
+    graph = Graph()
+    with graph.stage("front"):
+        fine = add_front_end(graph.input("audio", ["hops", HOP]))
+    add_model(fine, model)
+    features, total = model.features, sum(member.weight for member in model.members)
+    metadata = {
+        **model.metadata,
+        "kind": "speech",
+        "labels": list(model.labels),
+        "silence_labels": list(model.silence_labels),
+        "sample_rate": SAMPLE_RATE,
+        "hop_samples": HOP,
+        "look_ahead_hops": LOOK_AHEAD_HOPS,
+        "state": state_ports(graph),
+        "precision": "int8" if model.is_int8 else "float32",
+        "members": [{"name": m.name, "weight": round(m.weight / total, 6)} for m in model.members],
+        "vtln": "concat" if features.concat else "realtime" if features.tracker else "off",
+        "warp_shape": features.tracker.shape if features.tracker else None,
+        "blocks": _blocks(model),
+    }
+    return Draft(graph, metadata, lambda loaded: verify(loaded, references, model.rule))
 
 
-def add_system(fine: Value, system: SpeechSystem, sample: Array | None) -> None:
-    """Everything after the front end, outputs included. With `sample` rows, in int8."""
-    graph, labels = fine.graph, len(system.labels)
-    rows, warp = add_features(fine, system.features)
+def add_model(fine: Value, model: AcousticModel) -> None:
+    """Everything after the front end, outputs included."""
+    graph, labels = fine.graph, len(model.labels)
+    rows, warp = add_features(fine, model.features)
     with graph.stage("members"):
-        x: Value | Quantised = rows
-        if sample is not None:
-            x = Quantised(QUANTISER.quantise(rows), QUANTISER, sample, one_scale=True)
-        logits, order = _add_members(x, system)
+        logits, weights = _add_members(rows, model.with_networks(named))
     with graph.stage("fusion"):
-        weights = system.fusion.weights[order]
-        fused = fuse_logits(logits, system.fusion.rule, weights, system.classes)
-        if system.silence_labels:
-            is_sound = ~np.isin(system.labels, system.silence_labels)
+        fused = fuse_logits(logits, model.rule, np.array(weights), model.classes)
+        if model.silence_labels:
+            is_sound = ~np.isin(model.labels, model.silence_labels)
             activity = fused @ is_sound[:, None].astype(np.float32)
         else:
             sounds = fused.slice(0, labels, axis=1).op("Max", LEAST_PROBABILITY)
@@ -79,72 +64,38 @@ def add_system(fine: Value, system: SpeechSystem, sample: Array | None) -> None:
     graph.output("activity", activity, ["hops", 1])
 
 
-def draft_speech(
-    system: SpeechSystem,
-    sample: Array | None,
-    metadata: dict[str, Any],
-    examples: Callable[[], list[tuple[Array, Array]]],
-) -> Draft:
-    """`examples()` gives audio, each piece with the estimators' own probabilities for it."""
-    graph = Graph()
-    with graph.stage("front"):
-        fine = add_front_end(graph.input("audio", ["hops", HOP]))
-    add_system(fine, system, sample)
-    description = {
-        "kind": "speech",
-        "labels": list(system.labels),
-        "silence_labels": list(system.silence_labels),
-        "sample_rate": SAMPLE_RATE,
-        "hop_samples": HOP,
-        "look_ahead_hops": LOOK_AHEAD_HOPS,
-        "state": state_ports(graph),
-        "precision": "float32" if sample is None else "int8",
-        **metadata,
-    }
+def _add_members(rows: Value, model: AcousticModel) -> tuple[Value, list[float]]:
+    """The members' logits side by side, and their weights in the same order."""
 
-    def verify(model: Any) -> None:
-        difference, agreement = compare_with_examples(model, examples(), system.fusion.rule)
-        if sample is None and not difference <= FLOAT_TOLERANCE:
-            raise ExportError(f"the file differs from the trained members by {difference:.2g}")
-        if sample is not None and not agreement >= INT8_LEAST_AGREEMENT:
-            raise ExportError(
-                f"the int8 file agrees with the trained members on only {agreement:.1%} of "
-                "frames: export it with the precision float32"
-            )
+    def add_stage(x: Value, stage: Stage, name: str) -> Value:
+        return stage.memory.add(add_network(x, stage.layers), name, model.is_int8)
 
-    return Draft(graph, description, verify)
+    parts, weights = [], []
+    for number, member in enumerate(model.members, 1):
+        if member.recurrent:
+            remembered = add_stage(rows, member.recurrent, f"member{number}")
+            parts.append(add_network(remembered, member.layers))
+            weights.append(member.weight)
+    if plain := [member for member in model.members if not member.recurrent]:
+        for number, stage in enumerate(model.encoder, 1):
+            rows = add_stage(rows, stage, f"encoder{number}")
+        parts.append(add_networks(rows, [member.layers for member in plain]))
+    return joined(parts, axis=1), weights + [member.weight for member in plain]
 
 
-def compare_with_examples(
-    model: Any, examples: list[tuple[Array, Array]], rule: str
-) -> tuple[float, float]:
-    """The largest difference in a probability, and the share of frames with the same best label.
+def _blocks(model: AcousticModel) -> dict[str, Any]:
+    """What the reader needs besides the named tensors."""
+    scales = {}
 
-    Each frame counts by its speech activity, unless silence is a label: in a pause, the choice
-    among sounds means nothing.
-    """
-    given, _, activity = Frames.joined(model.analyse(audio) for audio, _ in examples)
-    expected = np.concatenate([probabilities for _, probabilities in examples])
-    difference = np.quantile(np.abs(given - expected).max(axis=1), 1 - TIE_SHARES.get(rule, 0))
-    same = given.argmax(axis=1) == expected.argmax(axis=1)
-    agreement = np.average(same, weights=None if model.silence_labels else activity)
-    return float(difference), float(agreement)
+    def note_scales(name: str, network: Network) -> Network:
+        scales[name] = [
+            [layer.input.scale, layer.input.zero, float(f"{float(layer.scales):.4g}")]
+            for layer in network
+            if isinstance(layer, Int8Layer)
+        ]
+        return network
 
-
-def _add_members(x: Value | Quantised, system: SpeechSystem) -> tuple[Value, list[int]]:
-    """Tempered logits side by side, and the order of the members in them."""
-    networks, parts = {}, {}
-    for index, member in enumerate(system.members):
-        temperature = system.fusion.temperatures[index]
-        if isinstance(member, Recurrent):
-            heard = add_stage(x, member.stage, f"member{index + 1}")
-            parts[index] = add_network(heard, tempered(member.last, temperature))
-        else:
-            networks[index] = tempered(member, temperature)
-    blocks = [*parts.values()]
-    if networks:
-        for number, stage in enumerate(system.encoder, 1):
-            x = add_stage(x, stage, f"encoder{number}")
-        blocks.append(add_networks(x, [*networks.values()]))
-    logits = blocks[0].op("Concat", *blocks[1:], axis=1) if blocks[1:] else blocks[0]
-    return logits, [*parts, *networks]
+    model.with_networks(note_scales)
+    delays = [stage.memory.delays for stage in model.encoder if isinstance(stage.memory, Memory)]
+    blocks = {"bands": model.features.delays, "encoder": delays, "rule": model.rule}
+    return blocks | ({"int8": scales} if model.is_int8 else {})
