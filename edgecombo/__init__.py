@@ -3,6 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+# Importing this turns onnxruntime's telemetry off.
+import edgecombo_runtime  # noqa: F401
+
 # Imported on first use, so that `edgecombo --help` does not wait for scikit-learn.
 _HOMES = {
     "EnsembleClassifier": "edgecombo.ensemble.classifier",

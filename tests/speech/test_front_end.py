@@ -4,7 +4,7 @@ import kaldi_native_fbank as kaldi
 import numpy as np
 import pytest
 
-from edgecombo.speech.utterances import fine_bank
+from edgecombo.speech.graphs import fine_bank
 from edgecombo_export.graph import Graph
 from edgecombo_export.speech import frontend, warping
 from edgecombo_runtime.engines import open_engine

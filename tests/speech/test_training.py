@@ -10,13 +10,13 @@ from edgecombo.budget.limits import Budget
 from edgecombo.data.corpus import read_corpus
 from edgecombo.data.synthetic import write_demo_corpus
 from edgecombo.options import Options
-from edgecombo.speech import members, training
-from edgecombo.speech.architecture import choose_architecture, sketch
+from edgecombo.speech import training
+from edgecombo.speech.architecture import choose_architecture
 from edgecombo.speech.evaluation import evaluate_corpus
 from edgecombo.speech.holdout import split_utterances
 from edgecombo.speech.utterances import LabelSet, read_utterances
 from edgecombo_runtime import load
-from edgecombo_runtime.errors import BudgetError, ExportError, InputError, MissingExtraError
+from edgecombo_runtime.errors import BudgetError, ExportError, InputError
 
 QUICK = {"effort": 0.02}
 
@@ -58,8 +58,8 @@ def test_rows_line_up_with_the_audio(speech_model, new_voices):
     assert abs(np.median(errors)) < 1
 
 
-def test_off_line_warps_have_no_mean_and_follow_the_voice(trained_speech):
-    warps = trained_speech.dataset.warps
+def test_off_line_warps_have_no_mean_and_follow_the_voice(demo_corpus):
+    warps = training.prepare(read_corpus(demo_corpus), Options())[2].warps
     assert abs(np.mean(np.log(list(warps.values())))) < 0.03
     assert min(w for s, w in warps.items() if s.startswith("man")) > max(
         w for s, w in warps.items() if s.startswith("child")
@@ -76,8 +76,8 @@ def test_a_float_file_answers_as_the_estimators_do(trained_speech, new_voices, t
 @pytest.mark.parametrize("precision", ["float32", "int8"])
 def test_a_file_that_would_answer_differently_is_not_written(trained_speech, tmp_path, precision):
     broken = replace(trained_speech)
-    for network in broken.system.members:
-        network[-1] = replace(network[-1], weights=network[-1].weights[:, ::-1])
+    for member in broken.exported(precision).members:
+        member.layers[-1] = replace(member.layers[-1], weights=member.layers[-1].weights[:, ::-1])
     with pytest.raises(ExportError, match="trained members"):
         export(broken, tmp_path / "m.onnx", precision=precision)
     assert not list(tmp_path.iterdir())
@@ -116,7 +116,7 @@ def test_other_layouts_export(demo_corpus, new_voices, options):
 def test_label_folders_are_not_speakers_and_silence_is_no_class(clip_folders, tmp_path):
     trained = train_speech(clip_folders, effort=0.15)
     assert trained.labels == ["aa", "iy", "uw"]
-    assert not trained.dataset.warps
+    assert not trained.summary.speaker_warps
     assert "speakers" not in trained.summary.figures["held_out"].split(",")[0]
     model = load(export(trained, tmp_path / "m.onnx"))
     assert evaluate_corpus(model, read_corpus(clip_folders)).figures["segment_accuracy"] > 0.95
@@ -151,17 +151,14 @@ def test_held_out_clips_cover_every_label(clip_folders, seed):
 
 def test_a_committee_of_one_named_member_repeats_it(clip_folders):
     trained = train_speech(clip_folders, members=["mlp"], combiner="bagging", **QUICK)
-    assert len(trained.members) == 3
+    assert len(trained.model.members) == 3
 
 
 def test_a_model_grows_past_the_lean_size_only_if_a_budget_is_named(demo_corpus):
-    corpus = read_corpus(demo_corpus)
-    large = replace(corpus, recordings=corpus.recordings * 40)
-    label_set = LabelSet.of(corpus.recordings)
-    sizes = []
+    labels, sizes = LabelSet.of(read_corpus(demo_corpus).recordings), []
     for options in (Options(), Options(fill_budget=True)):
-        plan = choose_architecture(label_set, large, options)
-        sizes.append(len(sketch(plan, label_set, options).to_bytes()))
+        draft = choose_architecture(labels, 6000, options).draft(labels, options)
+        sizes.append(len(draft.to_bytes()))
     assert sizes[0] < 170_000 < 360_000 < sizes[1] <= 400_000
 
 
@@ -192,17 +189,9 @@ def test_mistaken_options_are_named(demo_corpus, options, cause):
         train_speech(demo_corpus, **options)
 
 
-def test_recurrent_members_name_their_extra(demo_corpus, monkeypatch):
-    monkeypatch.setattr(members, "find_spec", lambda name: None)
-    with pytest.raises(MissingExtraError, match=r"pip install .*\[recurrent\]"):
-        train_speech(demo_corpus, members=["lstm"])
-
-
-@pytest.mark.slow
 @pytest.mark.parametrize("precision", ["float32", "int8"])
 def test_recurrent_members_stream_on_both_engines(demo_corpus, new_voices, tmp_path, precision):
-    pytest.importorskip("torch", reason="needs the recurrent extra")
-    trained = train_speech(demo_corpus, members=["lstm"], effort=0.05)
+    trained = train_speech(demo_corpus, members=["lstm"], **QUICK)
     path = export(trained, tmp_path / "m.onnx", precision=precision)
     samples = new_voices.recordings[0].read(16000)[:16000]
     for engine in ("onnxruntime", "numpy"):
