@@ -3,6 +3,7 @@
 Telephone audio ends near 4 kHz, and still does once it is resampled to a higher rate. Speech and
 room noise fade gradually with frequency, but a low-pass filter leaves a cliff in the long-term
 spectrum, and the spectrum never rises again above it. The bandwidth is where that cliff is.
+A crude resampler leaves a mirror image of the telephone band instead, which is looked for too.
 """
 
 import sys
@@ -18,6 +19,8 @@ BIN_HZ = 62.5
 CLIFF_DB, CLIFF_HZ = 24, 750
 # A vowel's spectrum can fall as steeply below this; no telephone codec cuts so low.
 LOWEST_HZ = 3000
+# The bins just below 4 kHz, and how closely their mirror image must follow them.
+TELEPHONE_HZ, MIRRORED_BINS, MIRROR_CORRELATION = 4000, np.arange(2, 14), 0.6
 # Resamplers and codecs give up the top of a band, which costs a model little.
 TOLERATED_SHARE = 0.8
 # Frames with less than this mean square (-70 dBFS) are too quiet to show a cliff.
@@ -34,7 +37,7 @@ class BandwidthMeter:
         self._size = round(sample_rate / BIN_HZ)
         # Its side lobes are low enough that loud vowels do not fill an empty band.
         self._window = np.kaiser(self._size, 12)
-        self._power = np.zeros(self._size // 2 + 1)
+        self._spectra: list[Array] = []
         self._pending = np.empty(0, np.float32)
         self._frames = 0
 
@@ -47,28 +50,46 @@ class BandwidthMeter:
         """Half the sample rate, unless the sound so far is seen to end below that."""
         if self._frames < LEAST_FRAMES:
             return self._sample_rate / 2
-        level = 10 * np.log10(self._power + 1e-20)
-        loudest_above = np.maximum.accumulate(level[::-1])[::-1]
-        width, lowest = round(CLIFF_HZ / BIN_HZ), round(LOWEST_HZ / BIN_HZ)
-        fall = loudest_above[:-width] - loudest_above[width:]
-        if not len(fall) > lowest or fall[lowest:].max() < CLIFF_DB:
-            return self._sample_rate / 2
-        top = lowest + int(fall[lowest:].argmax())
-        edge = np.count_nonzero(loudest_above > loudest_above[top] - CLIFF_DB / 2)
-        return float(edge * self._sample_rate / self._size)
+        spectra = np.concatenate(self._spectra)
+        cliff = _cliff_bin(spectra.sum(axis=0))
+        hertz = self._sample_rate * (cliff / self._size if cliff else 0.5)
+        return TELEPHONE_HZ if hertz > TELEPHONE_HZ and _is_mirrored(spectra) else hertz
 
     def push(self, samples: Array) -> None:
         """Mono int16, or floats in [-1, 1]."""
-        step = ENOUGH_FRAMES * self._size
+        step = 4 * ENOUGH_FRAMES * self._size
         for start in range(0, len(samples), step):
             if self.settled:
                 return
             block = np.concatenate([self._pending, as_float(samples[start : start + step])])
             whole = len(block) - len(block) % self._size
             frames, self._pending = block[:whole].reshape(-1, self._size), block[whole:]
-            audible = frames[frames.var(axis=1) > AUDIBLE_POWER][: ENOUGH_FRAMES - self._frames]
-            self._power += (np.abs(np.fft.rfft(audible * self._window)) ** 2).sum(axis=0)
-            self._frames += len(audible)
+            audible = frames[frames.var(axis=1) > AUDIBLE_POWER]
+            if count := min(len(audible), ENOUGH_FRAMES - self._frames):
+                spread = audible[np.arange(count) * len(audible) // count]
+                self._spectra.append(np.abs(np.fft.rfft(spread * self._window)) ** 2 + 1e-20)
+                self._frames += count
+
+
+def _cliff_bin(power: Array) -> int | None:
+    loudest_above = np.maximum.accumulate(10 * np.log10(power[::-1]))[::-1]
+    width, lowest = round(CLIFF_HZ / BIN_HZ), round(LOWEST_HZ / BIN_HZ)
+    fall = (loudest_above[:-width] - loudest_above[width:])[lowest:]
+    if fall.max(initial=0) < CLIFF_DB:
+        return None
+    top = loudest_above[lowest + fall.argmax()]
+    return int(np.count_nonzero(loudest_above > top - CLIFF_DB / 2))
+
+
+def _is_mirrored(spectra: Array) -> bool:
+    """Whether, frame by frame, the spectrum's fine detail is the same on both sides of 4 kHz."""
+    centre = round(TELEPHONE_HZ / BIN_HZ)
+    if centre + MIRRORED_BINS[-1] >= spectra.shape[1]:
+        return False
+    detail = np.diff(np.log(spectra[:, [centre - MIRRORED_BINS, centre + MIRRORED_BINS]]))
+    below, above = (detail - detail.mean(axis=0)).swapaxes(0, 1)
+    norms = np.linalg.norm(below) * np.linalg.norm(above)
+    return bool(np.vdot(below, above) > MIRROR_CORRELATION * norms)
 
 
 def bandwidth_hz(samples: Array, sample_rate: int) -> float:

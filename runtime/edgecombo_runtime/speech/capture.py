@@ -1,22 +1,21 @@
 """Live audio, from a microphone or a pipe, as mono blocks with a flag for lost samples."""
 
-import io
-import wave
 from collections.abc import Iterator
 from typing import Any, TextIO
 
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError, MissingExtraError
-from edgecombo_runtime.speech.audiofile import as_mono, from_pcm
+from edgecombo_runtime.speech import containers, wav
+from edgecombo_runtime.speech.channels import Downmix
+from edgecombo_runtime.speech.samples import clipped
 
 BLOCK_MS = 10
 PIPE_BYTES = 1 << 16
-_PIPE_EXAMPLE = "arecord -f S16_LE -r 16000 | edgecombo-runtime listen MODEL -"
-_OTHER_FORMATS = (b"fLaC", b"OggS", b"ID3\x03", b"ID3\x04", b"FORM", b"NIST", b".snd")
+_PIPE_EXAMPLE = "arecord -t raw -f S16_LE -r 16000 | edgecombo-runtime listen MODEL -"
 
 
 class Pipe:
-    """Signed 16-bit little-endian PCM, unless a WAV header, as `arecord` sends, says otherwise."""
+    """Signed 16-bit little-endian PCM, unless a WAV header says otherwise."""
 
     # Samples are taken as they come. What the sender holds back cannot be known here.
     buffer_ms = 0
@@ -25,46 +24,52 @@ class Pipe:
         if stdin is None or stdin.isatty():
             raise InputError(f"no audio is piped in; try: {_PIPE_EXAMPLE}")
         self._file: Any = stdin.buffer
-        self.sample_rate, self._channels, self._sample_bytes = sample_rate, channels, 2
-        self._pending = self._file.read(4)
-        if not self._pending:
+        head = self._file.read(wav.SIGNATURE_BYTES)
+        if not head:
             raise InputError("no audio arrived on standard input")
-        if self._pending in _OTHER_FORMATS:
-            raise InputError("standard input must be raw PCM or WAV; for other files, use run")
-        if self._pending == b"RIFF":
-            self._read_header()
+        if containers.may_be_frames(head):
+            head += self._file.read(containers.HEAD_BYTES)
+        if wav.SIGNATURE.match(head) and (header := wav.read_header(self._file)):
+            self._layout, claimed_bytes = header
+            self._chunks = self._wav_chunks(claimed_bytes)
+        elif container := containers.identify(head):
+            name = "a WAV that is not plain PCM" if container.name == "WAV" else container.name
+            raise InputError(
+                f"standard input must be raw PCM or WAV, and this is {name}: use `run` on the "
+                "file, or decode it, as in: ffmpeg -i FILE -f wav - | edgecombo-runtime listen "
+                "MODEL -"
+            )
+        else:
+            self._layout = wav.Layout(sample_rate, channels)
+            self._chunks = self._raw_chunks(head)
+        self.sample_rate = self._layout.sample_rate
 
     def blocks(self) -> Iterator[tuple[Array, bool]]:
-        data, frame_bytes = self._pending, self._sample_bytes * self._channels
-        while True:
-            whole = len(data) - len(data) % frame_bytes
-            yield _mono(data[:whole], self._sample_bytes, self._channels), False
-            if not (more := self._file.read1(PIPE_BYTES)):
-                return
-            data = data[whole:] + more
+        layout, data = self._layout, b""
+        decoder, downmix = wav.PcmDecoder(layout), Downmix(layout.channels)
+        for chunk in self._chunks:
+            data += chunk
+            whole = len(data) - len(data) % layout.frame_bytes
+            block, data = decoder.decode(data[:whole]), data[whole:]
+            if layout.is_float:
+                clipped(block, "standard input")
+            yield downmix.mono(block), False
 
     def close(self) -> None:
         """Standard input is not ours to close."""
 
-    def _read_header(self) -> None:
-        head = self._pending
-        while b"data" not in head[:-4] and len(head) < PIPE_BYTES:
-            if not (more := self._file.read1(PIPE_BYTES)):
-                break
-            head += more
-        try:
-            # A live sender cannot know the lengths in its header, so they are not heeded.
-            rest = io.BytesIO(head[:4] + b"\xff\xff\xff\x7f" + head[8:])
-            with wave.open(rest) as header:
-                self.sample_rate, self._channels = header.getframerate(), header.getnchannels()
-                self._sample_bytes = header.getsampwidth()
-                if self._sample_bytes > 4:
-                    raise wave.Error
-        except (wave.Error, EOFError, RuntimeError) as error:
-            raise InputError(
-                f"the WAV on standard input is not plain PCM; try: {_PIPE_EXAMPLE}"
-            ) from error
-        self._pending = rest.read()
+    def _raw_chunks(self, head: bytes) -> Iterator[bytes]:
+        yield head
+        while chunk := self._file.read1(PIPE_BYTES):
+            yield chunk
+
+    def _wav_chunks(self, left: int) -> Iterator[bytes]:
+        """A live sender cannot know the length, so the audio ends only where metadata follows."""
+        while left and (chunk := self._file.read1(min(left, PIPE_BYTES))):
+            left -= len(chunk)
+            yield chunk
+        if not wav.starts_metadata(more := self._file.read(wav.METADATA_BYTES)):
+            yield from self._raw_chunks(more)
 
 
 class Microphone:
@@ -97,21 +102,19 @@ class Microphone:
 
     def blocks(self) -> Iterator[tuple[Array, bool]]:
         block = self.sample_rate * BLOCK_MS // 1000
+        decoder = wav.PcmDecoder(wav.Layout(self.sample_rate, self._channels))
+        downmix = Downmix(self._channels)
         try:
             self._stream.start()
             while True:
                 # Taking all that waits lets a slow device catch up in one call to the model.
                 data, overrun = self._stream.read(max(block, self._stream.read_available))
-                yield _mono(bytes(data), 2, self._channels), overrun
+                yield downmix.mono(decoder.decode(bytes(data))), overrun
         except self._error as error:
             raise InputError(f"the microphone stopped: {error}") from error
 
     def close(self) -> None:
         self._stream.close()
-
-
-def _mono(data: bytes, sample_bytes: int, channels: int) -> Array:
-    return as_mono(from_pcm(data, sample_bytes).reshape(-1, channels))
 
 
 def _import_sounddevice() -> Any:
