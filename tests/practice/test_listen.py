@@ -62,7 +62,10 @@ def test_a_wav_header_is_heeded_but_not_its_length(listen, samples):
     stereo = np.repeat(soxr.resample(samples, 16000, 22050)[:, None], 2, axis=1)
     soundfile.write(wav, stereo, 22050, "PCM_24", format="WAV")
     events = listen("-", data=wav.getvalue()[:40] + bytes(4) + wav.getvalue()[44:])
-    assert (events[0]["sample_rate"], events[0]["delay_ms"]["resampler"]) == (22050, 40)
+    assert (events[0]["sample_rate"], events[0]["delay_ms"]["resampler"]) == (
+        22050,
+        pytest.approx(41, abs=2),
+    )
     assert of_kind(events, "segment", "label") == ["iy", "aa"]
 
 

@@ -19,6 +19,12 @@ class SpeechModel(Model):
         self.look_ahead_hops: int = metadata["look_ahead_hops"]
         self.look_ahead_ms: int = 1000 * self.look_ahead_hops * self.hop_samples // self.sample_rate
         self.silence_labels: list[str] = metadata["silence_labels"]
+        # The outputs that have a row for each hop, those of `Frames` first.
+        self.frame_outputs = {name: engine.outputs[name] for name in Frames._fields} | {
+            name: port
+            for name, port in engine.outputs.items()
+            if port.shape[:1] == engine.inputs["audio"].shape[:1]
+        }
         # The narrowest audio that the model was trained on.
         self.min_bandwidth_hz: float = metadata.get("min_bandwidth_hz", self.sample_rate / 2)
 
@@ -38,7 +44,7 @@ class SpeechModel(Model):
         """A new stream, for one thread. `warp` starts it from a speaker's saved `Stream.warp`.
 
         A stream that will only get long chunks starts sooner with `live=False`, which skips
-        preparing the graph for single hops.
+        preparing the graph for short ones.
         """
         return Stream(self, sample_rate, warp, live)
 
