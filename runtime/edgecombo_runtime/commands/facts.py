@@ -5,13 +5,16 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from edgecombo_runtime.engines import ENGINES
 from edgecombo_runtime.text import for_terminal
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a model file, or a ready model's name")
-    parser.add_argument("--engine", choices=ENGINES, help="default: onnxruntime if it is installed")
+    parser.add_argument(
+        "--engine",
+        metavar="NAME",
+        help="onnxruntime (the default, if installed), numpy, c or c:FOLDER",
+    )
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 

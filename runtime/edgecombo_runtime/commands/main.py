@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from edgecombo_runtime.errors import EdgecomboError
-from edgecombo_runtime.signals import cleanup_on_termination
+from edgecombo_runtime.signals import cleanup_on_termination, plain_interrupts
 from edgecombo_runtime.text import for_terminal
 
 # Each module has HELP, add_arguments(parser) and execute(arguments) -> exit status. They are
@@ -37,25 +37,18 @@ def run_command(
 ) -> int:
     """`commands` gives the name of each command's module."""
     try:
-        return dispatch(build_parser(program, description, commands), argv)
-    except BaseException as error:
-        if not _is_interrupt(error):
-            raise
+        with plain_interrupts():
+            parser = build_parser(program, description, commands)
+        return dispatch(parser, argv)
+    except KeyboardInterrupt:
         return 130
-
-
-def _is_interrupt(error: BaseException | None) -> bool:
-    """Compiled modules turn a Ctrl-C during their import into an `ImportError`."""
-    while error and not isinstance(error, KeyboardInterrupt):
-        error = error.__cause__ or error.__context__
-    return error is not None
 
 
 def dispatch(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int:
     arguments = parser.parse_args(argv)
     _prepare_standard_output()
     try:
-        with cleanup_on_termination():
+        with cleanup_on_termination(), plain_interrupts():
             status: int = arguments.execute(arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:

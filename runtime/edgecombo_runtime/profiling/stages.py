@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from edgecombo_runtime.engines import Engine, open_engine
+from edgecombo_runtime.engines import ENGINES, Engine, open_engine
 from edgecombo_runtime.engines.schema import parse_model
 
 ROUNDS = 30
@@ -22,7 +22,8 @@ def stage_shares(engine: Engine) -> dict[str, float]:
     """Shares that sum to one. Empty for a graph whose nodes name fewer than two stages."""
     runs = _stage_runs(parse_model(engine.data).graph)
     shares = {stage: 0.0 for stage, _ in runs}
-    if len(shares) < 2:
+    # Compiled C runs only its own whole graph.
+    if len(shares) < 2 or engine.name not in ENGINES:
         return {}
     calls = [_bound_call(_cut_short(engine.data, end), engine) for _, end in runs]
     seconds = np.min([[_seconds_a_call(call) for call in calls] for _ in range(ROUNDS)], axis=0)
