@@ -1,7 +1,7 @@
-"""A model that classifies rows of numbers."""
+"""A model that classifies rows of numbers and categories."""
 
 from collections.abc import Callable, Mapping
-from math import hypot, sqrt
+from math import hypot, nan, sqrt
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,9 @@ SAFE_LENGTH = 1e7
 # Up to this many features, Python has measured a row before numpy has started.
 NARROW = 32
 MAX_FEATURE = 1e30
+# The code of a category that the model does not know.
+UNSEEN = -1
+WORDS = {"": nan, "true": 1.0, "false": 0.0}
 
 BoundCall = tuple[Array, Callable[[], None], list[Array]]
 
@@ -27,12 +30,23 @@ class TableModel(Model):
 
     If the model was trained on named `columns`, rows may also be a data frame, a structured array,
     a dict of columns, one dict, or a list of dicts. Those are matched by name.
+
+    `categories` has an entry a feature: None for a number, or else the texts that it knows. In an
+    array of floats, a category is its index there. `gaps` are the features that may be missing.
     """
 
     def __init__(self, engine: Engine, metadata: dict[str, Any]) -> None:
         super().__init__(engine, metadata)
         self.columns: list[str] | None = metadata["columns"]
         self.width: int = metadata["features"]
+        self.categories: list[list[str] | None] = metadata.get("categories") or [None] * self.width
+        self.gaps: list[int] = metadata.get("gaps", [])
+        self._may_be_missing = np.isin(np.arange(self.width), self.gaps)
+        self._codes = [
+            None if texts is None else {text: code for code, text in enumerate(texts)}
+            for texts in self.categories
+        ]
+        self._takes_cells = bool(self.gaps) or "categories" in metadata
         self._block_rows: int = metadata["block_rows"]
         self._classes = np.array(self.labels)
         self._dtype = np.dtype(engine.inputs["features"].dtype)
@@ -62,7 +76,7 @@ class TableModel(Model):
         if rows.shape != self._one_row:
             return self._in_blocks(rows, output)
         length = hypot(*rows.tolist()[0]) if self.width <= NARROW else sqrt(np.vdot(rows, rows))
-        if not length < SAFE_LENGTH:
+        if not length < SAFE_LENGTH and not _is_safe(self._without_gaps(rows)):
             return self._in_blocks(rows, output)
         try:
             bound = self._idle.pop()
@@ -88,24 +102,31 @@ class TableModel(Model):
         for start in range(0, len(rows), self._block_rows):
             span = slice(start, start + self._block_rows)
             block = np.ascontiguousarray(rows[span])
-            safe = np.vdot(block, block) < SAFE_LENGTH**2
+            safe = _is_safe(block) or _is_safe(self._without_gaps(block))
             if not safe:
-                self._require(np.abs(block) < MAX_FEATURE, rows, start)
+                self._require(np.abs(self._without_gaps(block)) < MAX_FEATURE, rows, start)
             feeds = {"features": block.astype(self._dtype, copy=False)}
             answers[span] = self.engine.run(feeds)[output]
             if not safe:
                 self._require(np.isfinite(answers[span]), rows, start)
         return answers
 
+    def _without_gaps(self, rows: Array) -> Array:
+        return np.where(np.isnan(rows) & self._may_be_missing, 0, rows)
+
     def _require(self, good: Array, rows: Array, start: int) -> None:
         """Name the most extreme value in the first row that is not all `good`."""
         if not good.all():
             row = start + int(good.all(axis=1).argmin())
-            column = int(np.abs(rows[row]).argmax())
+            column = int(np.abs(self._without_gaps(rows[row])).argmax())
             value = rows[row, column]
-            name = repr(self.columns[column]) if self.columns else column
             cause = "it is too large" if np.isfinite(value) else "features must be finite numbers"
-            raise InputError(f"row {row}, column {name} is {value}: {cause}")
+            if np.isnan(value):
+                cause = "the model was not trained with missing values there"
+            raise InputError(f"row {row}, column {self._name(column)} is {value}: {cause}")
+
+    def _name(self, column: int) -> str:
+        return repr(self.columns[column]) if self.columns else str(column)
 
     def _as_array(self, X: Any) -> Array:
         if isinstance(X, np.ma.MaskedArray):
@@ -113,7 +134,10 @@ class TableModel(Model):
         elif hasattr(X, "toarray"):
             X = X.toarray()
         try:
-            rows = np.asarray(self._by_name(X, self.columns) if self.columns else X)
+            X = self._by_name(X, self.columns) if self.columns else X
+            if self._takes_cells and not (isinstance(X, np.ndarray) and X.dtype.kind in "biuf"):
+                return self._encoded(np.asarray(X, object))
+            rows = np.asarray(X)
             if rows.dtype.kind in "OSU":
                 _refuse_text(rows)
             return rows.astype(
@@ -124,17 +148,56 @@ class TableModel(Model):
         except (TypeError, ValueError) as error:
             raise InputError(f"expected rows of {self.width} numbers: {error}") from error
 
+    def _encoded(self, cells: Array) -> Array:
+        if cells.ndim != 2 or cells.shape[1] != self.width:
+            return np.zeros(cells.shape)  # The caller names the wrong shape.
+        rows = np.empty(cells.shape)
+        for place, (column, codes) in enumerate(zip(cells.T.tolist(), self._codes, strict=True)):
+            try:
+                rows[:, place] = [_cell_value(cell, codes) for cell in column]
+            except (TypeError, ValueError) as error:
+                raise InputError(f"column {self._name(place)}: {error}") from error
+        return rows
+
     def _by_name(self, X: Any, columns: list[str]) -> Any:
         """The columns in the model's order, if they have names."""
         if isinstance(X, list | tuple):
             named = X and isinstance(X[0], Mapping)
-            return [_picked(row, row, columns) for row in X] if named else X
+            return [self._picked(row, row, columns) for row in X] if named else X
         names = _names(X)
         if not any(isinstance(name, str) for name in names):
             return X
         if names == columns and hasattr(X, "columns"):
             return X
-        return np.atleast_2d(np.array(_picked(X, set(names), columns)).T)
+        picked = self._picked(X, set(names), columns)
+        if self._takes_cells:
+            return np.column_stack(np.broadcast_arrays(*(np.array(c, object) for c in picked)))
+        return np.atleast_2d(np.array(picked).T)
+
+    def _picked(self, X: Any, names: Any, columns: list[str]) -> list[Any]:
+        """A text column with no categories is one that the model drops, so it may be left out."""
+        needed = (name for name, codes in zip(columns, self._codes, strict=True) if codes != {})
+        if missing := [repr(name) for name in needed if name not in names]:
+            raise InputError(f"the rows lack the model's columns {', '.join(missing[:10])}")
+        return [X[name] if name in names else None for name in columns]
+
+
+def _is_safe(rows: Array) -> bool:
+    return bool(np.vdot(rows, rows) < SAFE_LENGTH**2)
+
+
+def _cell_value(cell: Any, codes: dict[str, int] | None) -> float:
+    """The number that the graph takes for a cell of a column with these category `codes`."""
+    if codes is not None and not codes:
+        return UNSEEN
+    if isinstance(cell, str):
+        if codes is None:
+            return float(WORDS.get(cell.strip().lower(), cell))
+        return codes.get(cell, codes.get(cell.strip(), UNSEEN if cell.strip() else nan))
+    if cell is None or type(cell).__name__ == "NAType":  # pandas' NA, without importing pandas
+        return nan
+    # A reader may have made a number of the category "2". Any other number is a code.
+    return float(cell) if codes is None else codes.get(f"{cell:.15g}", float(cell))
 
 
 def _names(X: Any) -> list[Any]:
@@ -143,12 +206,6 @@ def _names(X: Any) -> list[Any]:
     if hasattr(X, "keys"):
         return list(X.keys())
     return list(getattr(getattr(X, "dtype", None), "names", None) or ())
-
-
-def _picked(X: Any, names: Any, columns: list[str]) -> list[Any]:
-    if missing := [name for name in columns if name not in names]:
-        raise InputError(f"the rows lack the model's columns {', '.join(map(repr, missing[:10]))}")
-    return [X[name] for name in columns]
 
 
 def _refuse_text(rows: Array) -> None:

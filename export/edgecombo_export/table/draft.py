@@ -4,16 +4,27 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from sklearn.utils import _safe_indexing
 
 from edgecombo_export.draft import FLOAT_TOLERANCE, Draft
-from edgecombo_export.table.features import TableBuild, TableFeatures, dense
+from edgecombo_export.table.features import Categories, TableBuild, TableFeatures, dense
 from edgecombo_export.table.members import add_classifier, naming
-from edgecombo_export.table.sample import checked_rows, with_crossed_rows
+from edgecombo_export.table.sample import (
+    checked_rows,
+    columns_with_gaps,
+    text_columns,
+    with_crossed_rows,
+    with_every_class,
+)
 from edgecombo_export.table.structure import as_float64, ensemble_parts, reach_core, unwrap
 from edgecombo_export.table.verify import Reference, warn_of_ties
 from edgecombo_runtime.errors import ExportError, InputError
+from edgecombo_runtime.table import TableModel
 
 MIN_INT8_AGREEMENT = 0.9
+# The most that int8 may take, on average, from the probability of any one class on its own rows.
+MAX_INT8_CLASS_LOSS = 0.1
 # Rows that are not in the sample may be rounded a little worse than any that is.
 SAFETY = 2.5
 # The runtime takes as many rows at once as keep the widest tensor in the processor's cache.
@@ -24,7 +35,7 @@ FLOAT64_BEYOND = 100
 CALIBRATION_ROWS = 4000
 
 
-def draft_table(estimator: Any, sample: Any, precision: str = "float32") -> Draft:
+def draft_table(estimator: Any, sample: Any, precision: str = "float32") -> Draft[TableModel]:
     """`sample` holds rows like those that the device will see.
 
     A float model takes and computes float32 if that agrees with the estimator, and else float64.
@@ -45,29 +56,35 @@ def draft_table(estimator: Any, sample: Any, precision: str = "float32") -> Draf
     return _drafted(reference, wide_input=True, work=np.float64)
 
 
-def sketch_table(estimator: Any, sample: Any, precision: str = "float32") -> Draft:
+def sketch_table(estimator: Any, sample: Any, precision: str = "float32") -> Draft[TableModel]:
     """The float32 or int8 draft, to count its cost. It is not checked, nor calibrated for int8."""
     rows = checked_rows(estimator, sample)
     return _drafted(Reference(estimator, rows), int8=precision == "int8", sketch=True)
 
 
-def _drafted(reference: Reference, *, wide_input: bool = False, **settings: Any) -> Draft:
+def _drafted(
+    reference: Reference, *, wide_input: bool = False, **settings: Any
+) -> Draft[TableModel]:
     """`settings` are those of `TableBuild`."""
     estimator, rows = reference.estimator, reference.rows
-    examples = rows[:: -(-len(rows) // CALIBRATION_ROWS)]
-    build = TableBuild(**settings)
+    build, examples = TableBuild(**settings), rows
+    if len(rows) > CALIBRATION_ROWS:
+        examples = _safe_indexing(rows, with_every_class(reference.labels, CALIBRATION_ROWS))
     graph, labels = build.graph, np.asarray(estimator.classes_).tolist()
     dtype = dense(examples).dtype.type if wide_input else np.float32
     x = graph.input("features", ["rows", rows.shape[1]], dtype)
-    features = TableFeatures.at(build, x, dtype, examples)
+    categories: Categories = [[] if text else None for text in text_columns(rows)]
+    features = TableFeatures.at(build, x, dtype, examples, categories)
     with graph.stage("members"):
-        answer = add_classifier(estimator, features)
+        outputs = add_classifier(estimator, features)
     source = features.source
+    if build.wants_float64_work and build.work != np.float64:
+        return _drafted(reference, wide_input=True, **settings | {"work": np.float64})
     if source.rounded and (build.wants_float64 or source.offset > FLOAT64_BEYOND):
         return _drafted(reference, wide_input=True, **settings)
-    graph.output("probabilities", answer.probabilities, ["rows", len(labels)])
-    if answer.choice:
-        graph.output("choice", answer.choice, ["rows", len(labels)])
+    graph.output("probabilities", outputs.probabilities, ["rows", len(labels)])
+    if outputs.choice:
+        graph.output("choice", outputs.choice, ["rows", len(labels)])
     metadata = {
         "kind": "table",
         "labels": labels,
@@ -77,8 +94,18 @@ def _drafted(reference: Reference, *, wide_input: bool = False, **settings: Any)
         "precision": "int8" if build.quantised else "float32",
         **_describe_members(unwrap(estimator)[1]),
     }
+    if features.has_text:
+        metadata["categories"] = categories
+    has_gaps = build.learned_gaps or np.asarray(pd.isna(rows)).any()
+    if has_gaps and not build.sketch:
+        metadata["gaps"] = columns_with_gaps(estimator, rows)
+    if build.holds_training_rows:
+        metadata["holds_training_rows"] = True
+    # Runtimes of version 1 know neither categories nor gaps, nor which way trees send a gap.
+    has_trees = any(node.op_type == "TreeEnsembleRegressor" for node in graph.nodes)
+    version = 2 if features.has_text or has_gaps or has_trees else 1
     verify = _verify_int8 if build.quantised else _verify_float
-    return Draft(graph, metadata, partial(verify, reference))
+    return Draft(graph, metadata, partial(verify, reference), version)
 
 
 def _describe_members(core: Any) -> dict[str, Any]:
@@ -90,7 +117,7 @@ def _describe_members(core: Any) -> dict[str, Any]:
     return {"members": members, "combiner": ensemble.combiner}
 
 
-def _verify_float(reference: Reference, model: Any) -> None:
+def _verify_float(reference: Reference, model: TableModel) -> None:
     comparison = reference.compare(model)
     if comparison.error <= FLOAT_TOLERANCE:
         warn_of_ties(comparison, len(reference.rows))
@@ -108,10 +135,19 @@ def _verify_float(reference: Reference, model: Any) -> None:
     )
 
 
-def _verify_int8(reference: Reference, model: Any) -> None:
-    agreement = np.mean(model.predict(dense(reference.rows)) == reference.labels)
+def _verify_int8(reference: Reference, model: TableModel) -> None:
+    labels, probabilities = model.predict_with_proba(np.asarray(reference.rows))
+    agreement = np.mean(labels == reference.labels)
     if agreement < MIN_INT8_AGREEMENT:
         raise ExportError(
             f"in int8 the model agrees with the estimator on only {agreement:.1%} of the sample: "
             "export it as float32"
         )
+    for place, label in enumerate(model.labels):
+        own = reference.labels == label
+        losses = reference.probabilities[own, place] - probabilities[own, place]
+        if own.any() and losses.mean() > MAX_INT8_CLASS_LOSS:
+            raise ExportError(
+                f"in int8 the probability of {label!r} falls by {losses.mean():.2f} on that "
+                "class's rows of the sample: export it as float32"
+            )

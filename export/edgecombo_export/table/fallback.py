@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 
 from edgecombo_export.draft import FLOAT_TOLERANCE
 from edgecombo_export.graph import IR_VERSION, OPSETS, Value
@@ -14,10 +14,13 @@ from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.engines import open_engine
 from edgecombo_runtime.errors import ExportError
 
+ROW_ATTRIBUTES = {"support_vectors_", "_fit_X", "X_fit_", "X_train_", "component_indices_"}
+
 
 def inline(estimator: Any, features: TableFeatures, expected: Array) -> tuple[Value, Any]:
     """The estimator's last output, and its type: the narrowest in which it gives `expected`."""
     rows = dense(features.sample)
+    features.build.holds_training_rows |= _keeps_rows(estimator)
     causes = []
     for dtype in (np.float32, np.float64):
         try:
@@ -27,8 +30,10 @@ def inline(estimator: Any, features: TableFeatures, expected: Array) -> tuple[Va
         except Exception as error:  # skl2onnx raises errors of every kind
             causes.append(f"cannot convert it ({' '.join(str(error).split())[:160]})")
             continue
-        allowed = FLOAT_TOLERANCE * np.maximum(expected.std(axis=0), is_classifier(estimator))
-        if got.shape == expected.shape and (np.abs(got - expected) <= allowed + 1e-7).all():
+        allowed = FLOAT_TOLERANCE * np.maximum(
+            np.nanstd(expected, axis=0), is_classifier(estimator)
+        )
+        if got.shape == expected.shape and np.isclose(got, expected, 0, allowed + 1e-7, True).all():
             kept = np.float64 if got.dtype == np.float64 else np.float32
             value = _copied_in(model, features.exact(dtype))
             return features.build.cast(value, got.dtype, kept), kept
@@ -36,6 +41,15 @@ def inline(estimator: Any, features: TableFeatures, expected: Array) -> tuple[Va
     raise ExportError(
         f"edgecombo has no graph for {type(estimator).__name__}, and skl2onnx {causes[0]}"
     )
+
+
+def _keeps_rows(part: Any) -> bool:
+    """Whether an estimator, or one inside it, keeps neighbours, support vectors or the like."""
+    if isinstance(part, list | tuple):
+        return any(map(_keeps_rows, part))
+    if not isinstance(part, BaseEstimator):
+        return False
+    return bool(ROW_ATTRIBUTES & vars(part).keys()) or _keeps_rows(list(vars(part).values()))
 
 
 def _converted(estimator: Any, row: Array) -> onnx.ModelProto:

@@ -4,15 +4,20 @@ Scalers are not emitted where they stand. A network folds them into its first la
 machine merges them with its own centring, and trees repeat their arithmetic to the last bit.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, DTypeLike
 
 from edgecombo_export.graph import Graph, Value, tensor_type
 from edgecombo_runtime.arrays import Array
+
+# For each column, None if it holds numbers, or else the texts that its codes stand for.
+Categories = Sequence[list[str] | None]
 
 
 @dataclass
@@ -27,6 +32,11 @@ class TableBuild:
     widest: int = 1
     # Set by a member whose answer could change if the input were rounded to float32.
     wants_float64: bool = False
+    # Set by one that would magnify float32's rounding of the work too.
+    wants_float64_work: bool = False
+    # Set by a step that learned what to do with missing values.
+    learned_gaps: bool = False
+    holds_training_rows: bool = False
     # Set by a member that int8 made less exact. Trees, for one, have no int8 form.
     quantised: bool = False
     _emitted: dict[tuple[str, ...], Value] = field(default_factory=dict)
@@ -91,18 +101,32 @@ class TableFeatures:
     """`source` after the pending `steps`, each an operator with a constant for every column.
 
     `sample` is what scikit-learn's transformers made of the example rows up to here.
+    The lists in `categories` are the input's own, which each encoder extends with what it knows.
     """
 
     source: RowTensor
     sample: Any
+    categories: Categories
     steps: tuple[tuple[str, Array], ...] = ()
 
     @classmethod
-    def at(cls, build: TableBuild, value: Value, dtype: Any, sample: Any) -> "TableFeatures":
+    def at(
+        cls, build: TableBuild, value: Value, dtype: Any, sample: Any, categories: Categories = ()
+    ) -> "TableFeatures":
         """Start afresh from a tensor that holds `sample`'s columns."""
         rows = dense(sample)
         build.holds(rows.shape[1])
-        return cls(RowTensor(build, value, dtype, rows, np.dtype(dtype) < rows.dtype), sample)
+        categories = categories or [None] * rows.shape[1]
+        known = ~np.isnan(rows) & [column is None for column in categories]
+        if not known.all():
+            means = np.where(known, rows, 0).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+            rows = np.where(known, rows, means).astype(rows.dtype)
+        source = RowTensor(build, value, dtype, rows, np.dtype(dtype) < rows.dtype)
+        return cls(source, sample, categories)
+
+    @property
+    def has_text(self) -> bool:
+        return any(column is not None for column in self.categories)
 
     @property
     def build(self) -> TableBuild:
@@ -137,6 +161,12 @@ class TableFeatures:
         mean, scale = self.affine()
         return self.source.shifted(mean + centre * scale, 1 / scale, dtype)
 
+    def tensor(self) -> tuple[Value, Any]:
+        """These rows and their type, with no cast if no step is pending."""
+        if self.steps:
+            return self.exact(self.dtype), self.dtype
+        return self.source.value, self.source.dtype
+
     def exact(self, dtype: DTypeLike) -> Value:
         """Bit for bit what scikit-learn computes and casts to `dtype`, for trees to branch on."""
         source, build = self.source, self.build
@@ -152,5 +182,9 @@ class TableFeatures:
 
 
 def dense(rows: Any) -> Array:
+    """As floats, with NaN for a gap and for text."""
     array = np.asarray(rows.toarray() if hasattr(rows, "toarray") else rows)
+    if array.dtype.kind not in "biuf":
+        flat = pd.to_numeric(array.ravel().astype(object), errors="coerce")
+        array = np.asarray(flat, np.float64).reshape(array.shape)
     return array if array.dtype == np.float32 else array.astype(np.float64, copy=False)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,10 +25,11 @@ from edgecombo_export.fusion import fuse_many_logits, tempered
 from edgecombo_export.graph import Value
 from edgecombo_export.layers import Layer, Network, mlp_layers
 from edgecombo_export.table import trees
+from edgecombo_export.table.calibration import add_calibrated
 from edgecombo_export.table.fallback import inline
 from edgecombo_export.table.features import RowTensor, TableFeatures, dense
 from edgecombo_export.table.neighbours import add_knn
-from edgecombo_export.table.networks import add_logits, add_weighted_sum
+from edgecombo_export.table.networks import add_float64, add_logits, add_weighted_sum
 from edgecombo_export.table.outputs import ClassifierOutputs
 from edgecombo_export.table.structure import (
     EnsembleParts,
@@ -37,11 +39,12 @@ from edgecombo_export.table.structure import (
     unwrap,
 )
 from edgecombo_export.table.svm import add_svc
-from edgecombo_export.table.transformers import transformed
+from edgecombo_export.table.transformers import refuse_text, transformed
 from edgecombo_runtime.errors import ExportError
 
 SOFTMAX_LINEAR = (LogisticRegression, LinearDiscriminantAnalysis)
 OTHER_LINEAR = (LinearSVC, RidgeClassifier, Perceptron, SGDClassifier)
+TAKE_TEXT = (HistGradientBoostingClassifier, CalibratedClassifierCV)
 
 
 def add_classifier(estimator: Any, features: TableFeatures) -> ClassifierOutputs:
@@ -60,6 +63,8 @@ def _reach(estimator: Any, features: TableFeatures) -> tuple[Any, TableFeatures]
     steps, core = unwrap(estimator)
     for step in steps:
         features = transformed(features, step)
+    if not (ensemble_parts(core) or isinstance(core, TAKE_TEXT)):
+        refuse_text(features, core)
     return core, features
 
 
@@ -69,7 +74,11 @@ def _add_core(core: Any, features: TableFeatures) -> ClassifierOutputs:
             features = replace(features, sample=as_float64(features.sample))
         return _add_ensemble(ensemble, features, len(core.classes_))
     if network := _network(core, features):
-        return ClassifierOutputs.of_logits(add_logits(features.source, [network]))
+        outputs = ClassifierOutputs.of_logits(add_logits(features.source, [network]))
+        wide = features.build.work == np.float64
+        return replace(
+            outputs, scores_float64=add_float64(features.source, network) if wide else None
+        )
     convert = next((add for kind, add in MEMBERS.items() if isinstance(core, kind)), None)
     return (convert and convert(core, features)) or _add_fallback(core, features)
 
@@ -90,8 +99,8 @@ def _add_ensemble(
                 _, group = networks.setdefault(seen.source.value.name, (seen.source, {}))
                 group[index] = tempered(network, temperature)
                 continue
-            answer = _add_core(core, seen)
-        own = answer.choice if ensemble.by_label and answer.choice else answer.logits
+            outputs = _add_core(core, seen)
+        own = outputs.choice if ensemble.by_label and outputs.choice else outputs.logits
         logits.append(own if temperature == 1 else own * (1 / temperature))
         order.append(index)
     for source, group in networks.values():
@@ -135,38 +144,7 @@ def _add_gaussian_bayes(model: Any, features: TableFeatures) -> ClassifierOutput
     linear = x.op("Gemm", constant((means / variances).T, np.float64), constant(bias, np.float64))
     logits = linear - (x * x) @ constant(0.5 / variances.T, np.float64)
     below_best = (logits - logits.op("ReduceMax", axes=[1])).cast(np.float32)
-    return replace(ClassifierOutputs.of_logits(below_best), scores=None)
-
-
-def _add_calibrated(model: Any, features: TableFeatures) -> ClassifierOutputs | None:
-    if model.method == "isotonic":
-        return None
-    folds = []
-    for fold in model.calibrated_classifiers_:
-        inner = add_classifier(fold.estimator, features)
-        by_scores = hasattr(fold.estimator, "decision_function")
-        response = inner.scores if by_scores else inner.probabilities
-        if response is None:
-            return None
-        calibrate = _by_temperature if model.method == "temperature" else _by_sigmoids
-        folds.append(calibrate(fold, response, by_scores).op("Softmax", axis=-1))
-    return ClassifierOutputs.of_probabilities(sum(folds[1:], folds[0]) / float(len(folds)))
-
-
-def _by_temperature(fold: Any, response: Value, by_scores: bool) -> Value:
-    beta = float(fold.calibrators[0].beta_)
-    if not by_scores:
-        return (response + 1e-12).op("Log") * beta
-    return response * (2 * beta if len(fold.classes) == 2 else beta)
-
-
-def _by_sigmoids(fold: Any, response: Value, by_scores: bool) -> Value:
-    slopes, biases = np.array([(c.a_, c.b_) for c in fold.calibrators], np.float64).T
-    if len(fold.classes) > 2:
-        return response.op("Mul", slopes).op("Add", biases).op("Softplus").op("Neg")
-    # The first class's logit; the second's is zero.
-    second = np.array([-1.0 if by_scores else 0.0, 1.0])
-    return response.op("Gemm", np.outer(second, [slopes[0], 0]), [biases[0], 0.0])
+    return replace(ClassifierOutputs.of_logits(below_best), scores=None, scores_float64=logits)
 
 
 def _add_fallback(core: Any, features: TableFeatures) -> ClassifierOutputs:
@@ -187,5 +165,5 @@ MEMBERS: dict[Any, Callable[[Any, TableFeatures], ClassifierOutputs | None]] = {
     (DecisionTreeClassifier, RandomForestClassifier, ExtraTreesClassifier): trees.add_forest,
     GradientBoostingClassifier: trees.add_gradient_boosting,
     HistGradientBoostingClassifier: trees.add_histogram_boosting,
-    CalibratedClassifierCV: _add_calibrated,
+    CalibratedClassifierCV: partial(add_calibrated, add_classifier),
 }

@@ -69,6 +69,16 @@ def add_weighted_sum(
         return graph.op("MatMul", weights, p.reshape(len(networks), -1)).reshape(-1, classes)
 
 
+def add_float64(source: RowTensor, network: Network) -> Value:
+    """One network's logits, for a calibration that magnifies rounding errors."""
+    build = source.build
+    x = build.cast(source.value, source.dtype, np.float64)
+    for layer in network:
+        operands = (build.graph.constant(part, np.float64) for part in (layer.weights, layer.bias))
+        x = layer.activate(x.op("Gemm", *operands))
+    return x
+
+
 def _note(source: RowTensor, networks: Sequence[Network]) -> None:
     source.build.quantised |= source.build.int8
     source.build.holds(sum(max(len(layer.bias) for layer in network) for network in networks))

@@ -12,12 +12,14 @@ class ClassifierOutputs:
 
     `scores` is `decision_function`; with two classes, that is its second column less its first.
     `choice` is given where `predict` is not the most probable class, and is highest at that label.
+    `scores_float64`, or else the logits, is given only where the graph works in float64.
     """
 
     probabilities: Value
     logits: Value
     scores: Value | None = None
     choice: Value | None = None
+    scores_float64: Value | None = None
 
     @classmethod
     def of_logits(cls, logits: Value) -> "ClassifierOutputs":

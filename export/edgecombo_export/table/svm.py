@@ -9,7 +9,7 @@ from scipy.spatial.distance import pdist
 
 from edgecombo_export.graph import Value
 from edgecombo_export.table.fallback import inline
-from edgecombo_export.table.features import TableFeatures, dense
+from edgecombo_export.table.features import TableBuild, TableFeatures, dense
 from edgecombo_export.table.outputs import ClassifierOutputs
 from edgecombo_export.table.structure import MARGIN_SLOPE
 from edgecombo_export.table.vectors import closeness, middle_of, stored
@@ -27,20 +27,26 @@ def add_svc(svc: Any, features: TableFeatures) -> ClassifierOutputs | None:
     classes = len(svc.classes_)
     if svc.kernel not in ("rbf", "linear", "poly", "sigmoid"):
         return None
-    margins = _margins(svc, *_kernel(svc, features), features)
+    build = features.build
+    exact_margins = _margins(svc, *_kernel(svc, features), features)
+    margins = build.cast(exact_margins, build.work, np.float32)
     features.build.holds(max(len(svc.support_), classes**2))
     logits = margins.op("ReduceMin", axes=[2], keepdims=0) * MARGIN_SLOPE
     wins = margins.op("Greater", 0.0).cast(np.float32).op("ReduceSum", [2], keepdims=0)
-    scores = logits * (0.5 / MARGIN_SLOPE) if classes == 2 else _scores(margins, wins, classes)
+    exact_scores = _scores(exact_margins, wins, classes, build)
+    scores = build.cast(exact_scores, build.work, np.float32)
     choice = scores if svc.break_ties else wins
+    wide = exact_scores if build.work == np.float64 else None
+    outputs = ClassifierOutputs(logits.op("Softmax", axis=-1), logits, scores, choice, wide)
     if not hasattr(svc, "predict_proba"):
-        return ClassifierOutputs(logits.op("Softmax", axis=-1), logits, scores, choice)
+        return outputs
     if classes <= MAX_COUPLED_CLASSES:
         probabilities = _coupled(svc, margins, classes)
     else:
         value, dtype = inline(svc, features, svc.predict_proba(features.sample))
         probabilities = features.build.cast(value, dtype, np.float32)
-    return replace(ClassifierOutputs.of_probabilities(probabilities), scores=scores, choice=choice)
+    by_platt = ClassifierOutputs.of_probabilities(probabilities)
+    return replace(outputs, probabilities=probabilities, logits=by_platt.logits)
 
 
 def _kernel(svc: Any, features: TableFeatures) -> tuple[Value, float]:
@@ -92,14 +98,17 @@ def _margins(svc: Any, kernel: Value, level: float, features: TableFeatures) -> 
         for block, own in zip(blocks, coefficients, strict=True)
     ]
     support = graph.op("Concat", *shares, axis=1).reshape(-1, classes, classes)
-    margins = support - support.op("Transpose", perm=[0, 2, 1]) + graph.constant(biases, build.work)
-    return build.cast(margins, build.work, np.float32)
+    return support - support.op("Transpose", perm=[0, 2, 1]) + graph.constant(biases, build.work)
 
 
-def _scores(margins: Value, wins: Value, classes: int) -> Value:
+def _scores(margins: Value, wins: Value, classes: int, build: TableBuild) -> Value:
     """scikit-learn's one-against-rest scores: wins, with summed margins to part equals."""
-    total = (margins * (1 - np.eye(classes))).op("ReduceSum", [2], keepdims=0)
-    return wins - 1.0 + total / ((total.op("Abs") + 1.0) * 3.0)
+    constant = partial(build.graph.constant, dtype=build.work)
+    total = (margins * constant(1 - np.eye(classes))).op("ReduceSum", [2], keepdims=0)
+    if classes == 2:
+        return total * constant(0.5)
+    squashed = total / ((total.op("Abs") + constant(1)) * constant(3))
+    return build.cast(wins, np.float32, build.work) - constant(1) + squashed
 
 
 def _coupled(svc: Any, margins: Value, classes: int) -> Value:
@@ -110,7 +119,8 @@ def _coupled(svc: Any, margins: Value, classes: int) -> Value:
     """
     first, second = np.triu_indices(classes, 1)
     pairs = len(first)
-    picks = np.zeros((classes - 1, pairs))
+    # onnxruntime before 1.26 aborts on a class with no vector, so the last one gets a zero vector.
+    picks = np.zeros((classes - 1, pairs + 1))
     picks[second - 1, np.arange(pairs)] = 1
     pairwise = margins.reshape(-1, classes**2).op("Gather", first * classes + second, axis=1)
     return margins.graph.multi_op(
@@ -121,8 +131,8 @@ def _coupled(svc: Any, margins: Value, classes: int) -> Value:
         classlabels_ints=list(range(classes)),
         kernel_type="LINEAR",
         kernel_params=[0.0, 0.0, 0.0],
-        vectors_per_class=np.bincount(first, minlength=classes).tolist(),
-        support_vectors=_floats(np.eye(pairs)),
+        vectors_per_class=[*np.bincount(first).tolist(), 1],
+        support_vectors=_floats(np.eye(pairs + 1, pairs)),
         coefficients=_floats(picks),
         rho=_floats(np.zeros(pairs)),
         prob_a=_floats(svc._probA),

@@ -8,14 +8,20 @@ import numpy as np
 from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import (
     FunctionTransformer,
     MaxAbsScaler,
     MinMaxScaler,
+    OneHotEncoder,
+    OrdinalEncoder,
     RobustScaler,
     StandardScaler,
+    TargetEncoder,
 )
+from sklearn.utils import check_array
 
+from edgecombo_export.table.encoders import add_encoder, add_imputer
 from edgecombo_export.table.fallback import inline
 from edgecombo_export.table.features import TableFeatures, dense
 from edgecombo_export.table.structure import unwrap
@@ -32,8 +38,24 @@ def transformed(features: TableFeatures, transformer: Any) -> TableFeatures:
         if hasattr(step, "transform"):
             sample = step.transform(features.sample.copy())
             convert = TRANSFORMERS.get(type(step), _fallback)
+            if convert not in (add_imputer, add_encoder, _columns) and not _is_identity(step):
+                refuse_text(features, step)
             features = replace(convert(step, features, sample), sample=sample)
     return features
+
+
+def refuse_text(features: TableFeatures, step: Any) -> None:
+    if features.has_text:
+        raise ExportError(
+            f"text reaches {type(step).__name__}: put a OneHotEncoder, OrdinalEncoder or "
+            "TargetEncoder before it"
+        )
+
+
+def _is_identity(step: Any) -> bool:
+    """True of "passthrough", and of the check of numbers inside histogram boosting."""
+    function = getattr(step, "func", False)
+    return function is None or getattr(function, "func", None) is check_array
 
 
 def _standard(scaler: Any, features: TableFeatures, result: Any) -> TableFeatures:
@@ -80,7 +102,7 @@ def _projected(features: TableFeatures, result: Any, centre: Any, axes: Any) -> 
 
 def _function(transformer: Any, features: TableFeatures, result: Any) -> TableFeatures:
     function = transformer.func
-    if function is None:
+    if _is_identity(transformer):
         return features
     if function not in FUNCTIONS:
         known = ", ".join(f"numpy.{known.__name__}" for known in FUNCTIONS)
@@ -96,17 +118,25 @@ def _function(transformer: Any, features: TableFeatures, result: Any) -> TableFe
 
 def _columns(transformer: Any, features: TableFeatures, result: Any) -> TableFeatures:
     build, dtype, sample = features.build, dense(result[:1]).dtype.type, features.sample
-    rows = features.exact(features.dtype)
-    parts = []
+    rows, rows_type = features.tensor()
+    parts, categories = [], list[list[str] | None]()
     for name, step, columns in transformer.transformers_:
         places = _places(columns, getattr(transformer, "feature_names_in_", []), features.width)
         if step == "drop" or not len(places):
             continue
+        if np.isscalar(columns):
+            raise ExportError(
+                f"edgecombo has no graph for {type(step).__name__} on a single column"
+            )
         picked = sample.iloc[:, places] if hasattr(sample, "iloc") else sample[:, places]
-        part = TableFeatures.at(build, rows.op("Gather", places, axis=1), features.dtype, picked)
-        weight = (transformer.transformer_weights or {}).get(name)
-        parts.append(transformed(part, step).then("Mul", weight).exact(dtype))
-    return TableFeatures.at(build, build.graph.op("Concat", *parts, axis=1), dtype, result)
+        x, texts = rows.op("Gather", places, axis=1), [features.categories[p] for p in places]
+        part = transformed(TableFeatures.at(build, x, rows_type, picked, texts), step)
+        parts.append(
+            part.then("Mul", (transformer.transformer_weights or {}).get(name)).exact(dtype)
+        )
+        categories += part.categories
+    joined = build.graph.op("Concat", *parts, axis=1)
+    return TableFeatures.at(build, joined, dtype, result, categories)
 
 
 def _places(columns: Any, names: Any, width: int) -> Any:
@@ -115,7 +145,7 @@ def _places(columns: Any, names: Any, width: int) -> Any:
     if isinstance(columns, slice):
         stop = place[columns.stop] + 1 if columns.stop in place else columns.stop
         return np.arange(width)[place.get(columns.start, columns.start) : stop : columns.step]
-    return np.arange(width)[[place.get(column, column) for column in columns]]
+    return np.arange(width)[[place.get(column, column) for column in np.atleast_1d(columns)]]
 
 
 def _fallback(transformer: Any, features: TableFeatures, result: Any) -> TableFeatures:
@@ -132,4 +162,8 @@ TRANSFORMERS: dict[type, Callable[[Any, TableFeatures, Any], TableFeatures]] = {
     LinearDiscriminantAnalysis: _lda,
     FunctionTransformer: _function,
     ColumnTransformer: _columns,
+    SimpleImputer: add_imputer,
+    OneHotEncoder: add_encoder,
+    OrdinalEncoder: add_encoder,
+    TargetEncoder: add_encoder,
 }

@@ -20,6 +20,7 @@ def stored(vectors: Array, build: TableBuild) -> Value:
     Pixels and counts, scaled or not, lie on a grid. Engines unpack the bytes once, at load.
     """
     graph, work = build.graph, build.work
+    build.holds_training_rows = True
     low, span = vectors.min(axis=0), np.ptp(vectors, axis=0)
     gaps = np.diff(np.sort(vectors, axis=0), axis=0)
     finest = gaps.min(axis=0, initial=np.inf, where=gaps > 1e-6 * span)

@@ -10,7 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from edgecombo_export.draft import FLOAT_TOLERANCE
 from edgecombo_export.fusion import FLOOR
-from edgecombo_export.table.features import dense
+from edgecombo_export.table.calibration import rows_on_a_step
 from edgecombo_export.table.neighbours import tied_rows
 from edgecombo_export.table.structure import (
     as_float64,
@@ -19,6 +19,7 @@ from edgecombo_export.table.structure import (
     reach_core,
 )
 from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.table import TableModel
 
 # Probabilities within this share of each other may be ranked either way.
 RANK_TIE = 1e-4
@@ -51,9 +52,9 @@ class Reference:
             return np.asarray(core.classes_[self.probabilities.argmax(axis=1)])
         return np.asarray(self.estimator.predict(self.rows))
 
-    def compare(self, model: Any, tolerance: float = FLOAT_TOLERANCE) -> Comparison:
+    def compare(self, model: TableModel, tolerance: float = FLOAT_TOLERANCE) -> Comparison:
         """Rows on which the estimator's own answer rests on a tie are counted apart."""
-        labels, probabilities = model.predict_with_proba(dense(self.rows))
+        labels, probabilities = model.predict_with_proba(np.asarray(self.rows))
         differs = labels != self.labels
         errors = np.abs(probabilities - self.probabilities).max(axis=1)
         ensemble = ensemble_parts(reach_core(self.estimator, self.rows[:1])[0])
@@ -77,6 +78,8 @@ def _rests_on_a_tie(estimator: Any, rows: Any) -> Array:
     core, rows = reach_core(estimator, rows)
     if isinstance(core, KNeighborsClassifier):
         return tied_rows(core, rows)
+    if getattr(core, "method", None) == "isotonic":
+        return rows_on_a_step(core, rows)
     tied = np.zeros(rows.shape[0], bool)
     if ensemble := ensemble_parts(core):
         rows = as_float64(rows) if hasattr(core, "fusion_") else rows
@@ -106,7 +109,8 @@ def warn_of_ties(comparison: Comparison, rows: int) -> None:
     if comparison.tied_rows:
         warnings.warn(
             f"on {comparison.tied_rows} of {rows} rows the estimator's answer rests on a tie, such "
-            "as equally distant neighbours, and the file settles it another way",
+            "as equally distant neighbours or a step in an isotonic curve, and the file settles it "
+            "another way",
             TieWarning,
             stacklevel=5,
         )

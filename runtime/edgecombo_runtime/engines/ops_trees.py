@@ -22,6 +22,7 @@ class Forest(NamedTuple):
     children: Array  # node i's are at 2i (when the test fails) and 2i + 1
     values: Array
     depth: int
+    gaps_pass: Array
 
 
 def _forest(
@@ -37,6 +38,7 @@ def _forest(
     target_nodeids: Sequence[int],
     target_ids: Sequence[int],
     target_weights_as_tensor: Array,
+    nodes_missing_value_tracks_true: Sequence[int] = (),
 ) -> dict[str, Any]:
     def keys(trees: Sequence[int], nodes: Sequence[int]) -> Array:
         return np.asarray(np.array(trees, np.int64) << 32 | np.array(nodes, np.int64))
@@ -64,16 +66,22 @@ def _forest(
         if depth > len(own) or len(level) > len(own):
             raise ValueError("the nodes of a tree form a loop")
     features = np.array(nodes_featureids, np.intp)
+    gaps_pass = np.array(nodes_missing_value_tracks_true or [0] * len(own), bool)
+    thresholds = nodes_values_as_tensor
     return {
-        "forest": Forest(roots, features, nodes_values_as_tensor, children.ravel(), values, depth)
+        "forest": Forest(roots, features, thresholds, children.ravel(), values, depth, gaps_pass)
     }
 
 
 def _summed_leaves(tape: Tape, x: Array, forest: Forest) -> Array:
     starts, flat = np.arange(0, x.size, x.shape[1])[:, None], x.ravel()
     nodes = np.broadcast_to(forest.roots, (len(x), len(forest.roots)))
+    has_gaps = np.isnan(flat).any()
     for _ in range(forest.depth):
-        passed = flat.take(starts + forest.features.take(nodes)) <= forest.thresholds.take(nodes)
+        tested = flat.take(starts + forest.features.take(nodes))
+        passed = tested <= forest.thresholds.take(nodes)
+        if has_gaps:
+            passed |= np.isnan(tested) & forest.gaps_pass.take(nodes)
         nodes = forest.children.take(2 * nodes + passed)
     rows = max(1, BLOCK_VALUES // (len(forest.roots) * forest.values.shape[1]))
     blocks = (nodes[start : start + rows] for start in range(0, len(x), rows))
