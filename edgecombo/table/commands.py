@@ -55,7 +55,9 @@ def evaluate(model: Any, data: Path, options: Options) -> Outcome:
     return outcome
 
 
-def run(model: Any, table: Path, output: Path | None, probabilities: bool) -> None:
+def run(
+    model: Any, table: Path, output: Path | None, probabilities: bool, encoding: str | None = None
+) -> None:
     """CSV with a row for each of the table's, in its order."""
     rows, notes = read_rows(table, TableSchema.of(model))
     for note in notes:
@@ -79,9 +81,9 @@ def _answers(model: Any, rows: Array, probabilities: bool, to_terminal: bool) ->
     yield ",".join(header) + "\n"
     step = BLOCK_CELLS // len(cells)
     for start in range(0, len(rows), step):
-        labels, probabilities = model.predict_with_proba(rows[start : start + step])
+        labels, scores = model.predict_with_proba(rows[start : start + step])
         lines = [cells[label] for label in labels.tolist()]
-        yield "\n".join(map(add, lines, _as_text(probabilities)) if probabilities else lines) + "\n"
+        yield "\n".join(map(add, lines, _as_text(scores)) if probabilities else lines) + "\n"
 
 
 def _as_text(probabilities: Array) -> list[str]:
