@@ -9,7 +9,7 @@ from edgecombo.cli.results import add_result_arguments, deliver
 from edgecombo_runtime.commands.run import load_model_for
 from edgecombo_runtime.loader import locate
 
-HELP = "Score a model on labelled data."
+HELP = "Score a model on labelled or transcribed data."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,5 +29,10 @@ def execute(arguments: argparse.Namespace) -> int:
     model = load_model_for(arguments.model, arguments.data)
     check_suits(model.kind, arguments.data)
     check_outputs([arguments.report], model.kind, arguments.data, options, locate(arguments.model))
-    deliver(commands_for(model.kind, options).evaluate(model, arguments.data, options), arguments)
+    outcome = commands_for(model.kind, options).evaluate(model, arguments.data, options)
+    # A report may be passed on, so it names the two without the folders above them.
+    names = {"model": Path(arguments.model).name, "data": arguments.data.resolve().name}
+    outcome.title = f"{names['model']} on {names['data']}: {outcome.title}"
+    outcome.figures = names | outcome.figures
+    deliver(outcome, arguments)
     return 0

@@ -41,8 +41,8 @@ def commands_for(kind: str, options: Options) -> ModuleType:
 
 
 def kind_of(data: Path, options: Options) -> str:
-    from edgecombo.data import conll
     from edgecombo.data.columns import find_columns
+    from edgecombo.data.conll import is_conll
     from edgecombo.data.tables import as_number, read_table
 
     if not data.exists():
@@ -50,8 +50,9 @@ def kind_of(data: Path, options: Options) -> str:
     if data.is_dir() or _is_audio(data) or data.name == "wav.scp":
         return "speech"
     _refuse_model(data)
-    suffix = Path(data.name.lower().removesuffix(".gz")).suffix
-    if options.sequence or suffix in {*conll.SUFFIXES, ".txt"}:
+    # A table's header names its target, and a manifest's names its paths.
+    headings = (options.label, "path")
+    if options.sequence or all(is_conll(data, name, options.encoding) for name in headings):
         return "tagger"
     table = read_table(
         data, expected=[options.label or "label"], max_rows=20, encoding=options.encoding

@@ -27,7 +27,7 @@ def folder(tmp_path, monkeypatch):
     soundfile.write("iy.wav", np.pad(vowel, 3200), 16000)
     soundfile.write("short.wav", vowel[:30], 16000)
     Path("clips").mkdir()
-    Path("clips.csv").write_text("File,label,speaker\niy.wav,iy,anna\n")
+    Path("clips.csv").write_text("Take,label,speaker\niy.wav,iy,anna\n")
     Path("features.csv").write_text("path,pitch,label\niy.wav,120,iy\n")
 
 
@@ -45,7 +45,7 @@ def folder(tmp_path, monkeypatch):
         ("run table.onnx features.csv --json", "--json is for speech models"),
         ("run table.onnx features.csv -o out.json", "only a speech model writes .json files"),
         ("run speech.onnx short.wav --align iy,aa", "2 phones need at least 0.06 s"),
-        ("export clips.csv -o m.onnx", "call the column 'File' 'path'"),
+        ("export clips.csv -o m.onnx", "call the column 'Take' 'path'"),
         ("evaluate speech.onnx features.csv --report speech.onnx", "it is an input"),
         ("evaluate speech.onnx features.csv --report iy.wav", "it is an input"),
         ("export clips.csv -o m.onnx --sequence File --group-weights a=2", "does not apply"),
