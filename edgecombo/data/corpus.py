@@ -66,7 +66,7 @@ def read_corpus(
         raise InputError("no corpus is given")
     tally, relabel = Tally(), load_label_map(label_map, encoding)
     groups = {} if speakers is None else read_groups(Path(speakers), encoding, tally)
-    options = ReadOptions(tier, encoding, prefer_text, groups)
+    options = ReadOptions(tier, encoding, prefer_text, {name.casefold() for name in groups})
     corpora, files = {}, []
     for name, root in zip(corpus_names(roots), roots, strict=True):
         sources, own_files = _sources(root, options, tally)

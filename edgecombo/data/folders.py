@@ -17,7 +17,7 @@ from edgecombo.data.recording import (
     composed,
     is_silence,
 )
-from edgecombo.data.speakers import SPLIT_FOLDERS, speaker_in_name, with_folder_speakers
+from edgecombo.data.speakers import SPLIT_FOLDERS, is_listed, speaker_in_name, with_folder_speakers
 from edgecombo.data.transcripts import listed_transcripts
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.speech.audiofile import AudioFile
@@ -73,9 +73,11 @@ def read_folder(root: Path, files: list[Path], options: ReadOptions, tally: Tall
             found[file] = [Track([], [Segment(0.0, audio.duration_s, text)])]
         tracks = _choose_tracks(found, options.prefer_text)
         name = path.relative_to(root).as_posix()
-        for segments, transcripts, speaker, channel in tracks:
+        for segments, transcripts, speaker, channel, is_guess in tracks:
             part = f"{name} ({speaker})" if len(tracks) > 1 else name
-            sources.append(Source(part, audio, speaker, segments, channel, transcripts))
+            sources.append(
+                Source(part, audio, speaker, segments, channel, transcripts, None, is_guess)
+            )
         if not tracks:
             unlabelled.append(audio)
     if sources or not unlabelled:
@@ -132,14 +134,15 @@ def _same_words(*files: list[Track]) -> bool:
 
 
 def _ctm_tracks(audio: AudioFile, channels: dict[str, list[Segment]]) -> Iterator[Track]:
-    """The two sides of a conversation are two speakers."""
+    """The two sides of a conversation are two speakers, who may be in other calls too."""
     numbers = channel_numbers(channels)
     for name, segments in sorted(channels.items()):
         speaker = f"{audio.path.stem}-{name}" if len(channels) > 1 else None
         # A lone 1 is what tools write when they know nothing of channels.
         meant = audio.channels > 1 and (speaker or name not in "01")
         side = numbers.get(name, audio.channels)
-        yield Track(segments, [], speaker, side if meant and side < audio.channels else None)
+        channel = side if meant and side < audio.channels else None
+        yield Track(segments, [], speaker, channel, speaker_is_guess=True)
 
 
 def _from_label_folders(
@@ -149,7 +152,7 @@ def _from_label_folders(
     names = [clip.path.relative_to(root) for clip in clips]
     plain = AUDIO_FOLDERS | SPLIT_FOLDERS
     folders = [[composed(f) for f in name.parts[:-1] if f.lower() not in plain] for name in names]
-    unlisted = [[folder for folder in each if folder not in speakers] for each in folders]
+    unlisted = [[folder for folder in each if not is_listed(folder, speakers)] for each in folders]
     level = _level_of_labels(root, [each for each in unlisted if each])
     sources = []
     for clip, name, around, candidates in zip(clips, names, folders, unlisted, strict=True):
@@ -157,7 +160,7 @@ def _from_label_folders(
             tally.add("Audio files skipped for lying in no label's folder", clip.path)
             continue
         label = candidates[max(level, -len(candidates))]
-        speaker = next((folder for folder in around if folder in speakers), None)
+        speaker = next((folder for folder in around if is_listed(folder, speakers)), None)
         speaker = speaker or speaker_in_name(clip.path)
         tally.add("Clips labelled by their folder's name", f"{clip.path} is {label!r}")
         sources.append(Source(name.as_posix(), clip, speaker, label))

@@ -139,11 +139,13 @@ def _phones(
         recordings = read_ctm(ctm, encoding)
         symbols = _symbols(ctm, recordings, folder, encoding)
         for key, channels in recordings.items():
-            segments = sorted(
-                Segment(start_s, end_s, symbols.get(label, label))
-                for channel in channels.values()
-                for start_s, end_s, label in channel
-            )
+            if len(channels) > 1:
+                raise InputError(
+                    f"{ctm} labels several channels of {key}: in a Kaldi folder, give each channel "
+                    "its own recording"
+                )
+            (rows,) = channels.values()
+            segments = sorted(Segment(a, b, symbols.get(label, label)) for a, b, label in rows)
             if key in utterances:
                 offset = utterances[key].start_s
                 found = {key: [Segment(a + offset, b + offset, label) for a, b, label in segments]}

@@ -151,8 +151,9 @@ def _with_speakers(sources: list[Source], options: ReadOptions, tally: Tally) ->
         for segment in source.timed_labels or source.transcripts
     ]
     named_for_labels = sum(folder.casefold() == label.casefold() for folder, label in pairs)
-    if named_for_labels > len(pairs) / 2 or len(set(pairs)) == len(dict(pairs)):
+    one_label_each = len(set(pairs)) == len(dict(pairs)) and len(set(dict(pairs).values())) > 1
+    if named_for_labels > len(pairs) / 2 or (one_label_each and any(s.labels for s in sources)):
         return [replace(source, speaker=speaker_in_name(source.audio.path)) for source in sources]
     folders = {absolute(source.audio.path.parent) for source in sources}
-    root = Path(os.path.commonpath(list(folders))).parent
+    root = Path(os.path.commonpath(list(folders)))
     return with_folder_speakers(sources, root, options.speakers, tally)

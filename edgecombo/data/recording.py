@@ -94,7 +94,7 @@ class Source:
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """`speakers` are the names that the user listed."""
+    """`speakers` are the names that the user listed, in lower case."""
 
     tier: str | None = None
     encoding: str | None = None
@@ -109,6 +109,7 @@ class Track(NamedTuple):
     transcripts: list[Segment]
     speaker: str | None = None
     channel: int | None = None
+    speaker_is_guess: bool = False
 
 
 class Tally:

@@ -38,6 +38,11 @@ def folder_name(path: Path) -> str:
     return composed(next(name for name in names if name.lower() not in AUDIO_FOLDERS))
 
 
+def is_listed(folder: str, listed: Collection[str]) -> bool:
+    """`listed` is in lower case. A spreadsheet saves the speaker 0012 as 12."""
+    return folder.casefold() in listed or (folder.isdigit() and folder.lstrip("0") in listed)
+
+
 def speaker_in_name(path: Path) -> str | None:
     """LibriSpeech and Speech Commands start a file's name with its speaker."""
     if (match := _LIBRISPEECH.fullmatch(path.stem)) and match["chapter"] == folder_name(path):
@@ -91,7 +96,7 @@ def _person(
     The first `shared` names of `trail` are the same for the whole corpus.
     """
     for name in trail:
-        if name in listed or (name.isdigit() and name.lstrip("0") in listed):
+        if is_listed(name, listed):
             return name, False
     if named := next(filter(_PERSON.fullmatch, trail), None):
         return named, False

@@ -197,3 +197,58 @@ def test_real_files_read_as_their_sources_say(data_dir):
         assert (len(segments), segments[0].label, segments[-1].label) == (int(count), first, last)
         times = [*segments[0][:2], segments[-1].end_s]
         assert times == pytest.approx([float(start), float(end), float(last_end)], abs=1e-4)
+
+
+@pytest.mark.parametrize("command", ["Save as text file", "Save as short text file"])
+def test_a_textgrid_with_decimal_commas(put, tmp_path, command):
+    put("a.wav")
+    segments = [*EXPECTED, (0.75, 1, "x = 1,5")]
+    path = praat_grid(tmp_path / "a.TextGrid", {"phones": segments}, command)
+    put(path.name, re.sub(r"(?<=\d)\.(?=\d)", ",", path.read_text()))
+    assert segments_in(tmp_path) == segments
+
+
+@pytest.mark.parametrize("kind", [" - phones", ""])
+def test_the_first_half_of_the_speakers_have_the_left_channel(put, tmp_path, kind):
+    put("a.wav", np.tile([0.25, -0.5], (16000, 1)))
+    said = [(0.1, 0.5, "s" if kind else "How are you?")]
+    praat_grid(tmp_path / "a.TextGrid", {name + kind: said for name in ("Zoe", "Al", "Bo")})
+    recordings = read_corpus(tmp_path).recordings
+    found = [(each.speaker, each.read(16000)[0]) for each in recordings]
+    assert found == [("Zoe", 0.25), ("Al", 0.25), ("Bo", -0.5)]
+    assert (recordings[0].segments if kind else recordings[0].transcripts) == said
+
+
+def test_an_aligner_s_input_and_output_together(put, tmp_path):
+    put("corpus/a.wav"), put("aligned/.keep", "")
+    praat_grid(tmp_path / "corpus/a.TextGrid", {"Ann": [(0, 0.9, "See, Zork!")]})
+    words = [(0.1, 0.75, "see"), (0.75, 0.9, "<unk>")]
+    tiers = {"Ann - words": words, "Ann - phones": [*EXPECTED, (0.75, 0.9, "spn")]}
+    praat_grid(tmp_path / "aligned/a.TextGrid", tiers)
+    assert segments_in(tmp_path) == EXPECTED
+    (recording,) = read_corpus(tmp_path, prefer_text=True).recordings
+    assert (recording.speaker, recording.transcripts) == ("Ann", [(0, 0.9, "See, Zork!")])
+
+
+def test_htk_biphones_are_cut_as_triphones_are(put, tmp_path):
+    put("a.wav")
+    labels = ["sil", "s+iy", "s-iy+t", "iy-t", "ax-h", "sil-m"]
+    put("a.lab", "".join(f"{i}000000 {i + 1}000000 {x}\n" for i, x in enumerate(labels)))
+    assert [label for *_, label in segments_in(tmp_path)] == ["sil", "s", "iy", "t", "ax-h", "m"]
+
+
+@pytest.mark.parametrize(
+    ("name", "agreeing"),
+    [
+        ("a.phn", "0 1600 sil\n1600 4000 s\n4000 12000 iy\n"),
+        ("a.ctm", "a 1 .1 .15 s\na 1 .25 .5 iy"),
+    ],
+)
+def test_label_files_must_agree(put, tmp_path, name, agreeing):
+    put("a.wav"), put(name, agreeing)
+    praat_grid(tmp_path / "a.TextGrid", {"phones": EXPECTED})
+    assert segments_in(tmp_path) == EXPECTED
+    for guesses in ([(0.1, 0.25, "sh"), EXPECTED[1]], [(0.15, 0.25, "s"), EXPECTED[1]]):
+        praat_grid(tmp_path / "a.TextGrid", {"phones": guesses})
+        with pytest.raises(InputError, match=rf"a\.TextGrid and .*{name} .* disagree: keep the"):
+            read_corpus(tmp_path)
