@@ -101,6 +101,10 @@ def test_wav_gives_its_samples_from_a_file_or_a_pipe_with_no_extra(name, opened,
     np.testing.assert_array_equal(piped(data), SOUND)
 
 
+def test_a_little_junk_after_a_finished_wav_is_not_sound(opened):
+    assert opened(wav(PCM.tobytes(), after=b"made by a recorder\n" * 9)).length == RATE
+
+
 def test_a_wav_with_only_metadata_is_empty(opened):
     assert opened(wav(b"", after=LIST)).length == 0
 

@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, BinaryIO, Protocol
 
 import numpy as np
 
@@ -20,8 +20,10 @@ from edgecombo_runtime.speech.containers import CONTAINERS, HEAD_BYTES, Containe
 from edgecombo_runtime.speech.samples import SAMPLE_RATES, clipped
 
 BLOCK_SAMPLES = 1 << 18
-# What libsndfile gives as the length of a file whose header does not say.
+# libsndfile gives a length above this if the header does not say.
 _UNKNOWN_LENGTH = 1 << 40
+# So few bytes after the audio that a WAV header claims are likelier junk than more audio.
+_PADDING_BYTES = 4096
 
 
 class _Reader(Protocol):
@@ -76,13 +78,7 @@ def _open_reader(path: Path) -> _Reader:
         head = file.read(HEAD_BYTES)
         file.seek(wav.SIGNATURE_BYTES)
         if wav.SIGNATURE.match(head) and (header := wav.read_header(file)):
-            layout, size = header
-            start = file.tell()
-            present = path.stat().st_size - start
-            file.seek(start + min(size, present))
-            if size > present or not wav.starts_metadata(file.read(wav.METADATA_BYTES)):
-                size = present
-            return _WavReader(path, layout, start, size)
+            return _WavReader(path, file, *header)
     container = identify(head)
     if container and not container.libsndfile:
         return _FFmpegReader(path, container)
@@ -92,15 +88,21 @@ def _open_reader(path: Path) -> _Reader:
         if container is None:
             raise
         return _FFmpegReader(path, container, "audio with an unusual header or codec")
-    has_audio = len(head) == HEAD_BYTES
-    if container and has_audio and not 0 < reader.length < _UNKNOWN_LENGTH:
+    is_understated = not reader.length and len(head) == HEAD_BYTES
+    if container and (is_understated or reader.length > _UNKNOWN_LENGTH):
         return _FFmpegReader(path, container, "audio with no length in its header")
     return reader
 
 
 class _WavReader:
-    def __init__(self, path: Path, layout: wav.Layout, start: int, size: int) -> None:
-        self._path, self._layout, self._start = path, layout, start
+    def __init__(self, path: Path, file: BinaryIO, layout: wav.Layout, size: int) -> None:
+        """`file` is at the first sample, and its header claims `size` bytes of them."""
+        self._path, self._layout, self._start = path, layout, file.tell()
+        present = path.stat().st_size - self._start
+        file.seek(self._start + min(size, present))
+        is_padding = size and 0 <= present - size <= _PADDING_BYTES
+        if not (is_padding or wav.starts_metadata(file.read(wav.METADATA_BYTES))):
+            size = present
         self.sample_rate, self.channels = layout.sample_rate, layout.channels
         self.length = size // layout.frame_bytes
 

@@ -39,6 +39,7 @@ CONTAINERS = (
     Container("WMA", rb"\x30\x26\xb2\x75", "asf", False),
     Container("WavPack", rb"wvpk", "wv", False),
     Container("AVI", rb"RIFF.{4}AVI ", "avi", False),
+    Container("MPEG-TS", rb"G\x40[\0\x11][\x10-\x1f]\0", "mpegts", False),
     Container("FLV", rb"FLV\x01", "flv", False),
 )
 
