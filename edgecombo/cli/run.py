@@ -18,6 +18,7 @@ def execute(arguments: argparse.Namespace) -> int:
     else:
         check_suits(model.kind, arguments.input)
         commands = commands_for(model.kind, Options())
-        named = {"encoding": arguments.encoding} if arguments.encoding else {}
-        commands.run(model, arguments.input, arguments.output, arguments.probabilities, **named)
+        commands.run(
+            model, arguments.input, arguments.output, arguments.probabilities, arguments.encoding
+        )
     return 0
