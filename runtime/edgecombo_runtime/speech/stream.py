@@ -58,6 +58,7 @@ class Stream:
     ) -> None:
         self._model, self._sample_rate, self._hop_samples = model, sample_rate, model.hop_samples
         self._resampler = open_resampler(sample_rate, model.sample_rate)
+        self._block_samples = int(BLOCK_HOPS * model.hop_samples * sample_rate / model.sample_rate)
         self._bound_hops = BOUND_HOPS if live else 0
         self._graph = StatefulGraph(model, self._bound_hops)
         self._hop_shape, self._hop = (model.hop_samples,), self._graph.audio[: model.hop_samples]
@@ -128,7 +129,7 @@ class Stream:
                 hop[...] = samples
                 return self._graph.step(1)
         samples = checked(samples)
-        size = BLOCK_HOPS * self._hop_samples
+        size = self._block_samples
         if len(samples) > size:
             blocks = (samples[start : start + size] for start in range(0, len(samples), size))
             parts = [[rows.copy() for rows in self._push(block)] for block in blocks]
