@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from edgecombo_runtime.errors import InputError
-from edgecombo_runtime.speech.segments import DOUBTFUL_FRAMES, SegmentDecoder, SegmentStream, sliced
+from edgecombo_runtime.speech.segments import SegmentDecoder, SegmentStream, sliced
 from edgecombo_runtime.speech.sounds import Sounds
 from edgecombo_runtime.speech.stream import Frames
+from words.scripted import babble, scripted_draft
 
 TYPICAL_FRAMES = 11
 
@@ -126,14 +127,13 @@ def test_a_rare_sound_gets_a_fairer_chance():
     np.testing.assert_allclose(choices, [[0.3, 0.6, 0.1]], atol=0.002)
 
 
-@pytest.mark.parametrize("only", [None, "a,b"])
-def test_a_stream_that_skips_searches_gives_the_same_segments_as_soon(only):
-    units = np.random.default_rng(0).permuted(np.tile(np.arange(4), (15, 1)), axis=1).ravel()
-    rows = np.repeat(np.eye(4)[units] * 0.96 + 0.01, np.tile([7, 12, 150], 20), axis=0)
-    frames, model = frames_of(rows, 1 - rows[:, 3]), model_of(MODEL.labels)
-    model.stream = lambda *_: SimpleNamespace(push_frames=lambda now: sliced(frames, now, now + 1))
-    stream, eager = SegmentStream(model, only=only), SegmentDecoder(model, only)
-    found = {segment: now for now in range(len(rows)) for segment in stream.push(now)}
-    due = {s: now for now in range(len(rows)) for s in eager.push(sliced(frames, now, now + 1))}
-    assert len(due) > 20 and [s[:3] for s in found] == [s[:3] for s in due]
-    assert max(np.subtract([*found.values()], [*due.values()])) < DOUBTFUL_FRAMES
+@pytest.mark.parametrize("batch_ms", [10, 80])
+def test_a_stream_gives_the_same_segments_at_most_a_batch_later(batch_ms):
+    model = scripted_draft().load()
+    samples = babble(0, ["s", "aa", "m", "sil"], 80)
+    frames, hops = model.analyse(samples), list(enumerate(samples.reshape(-1, 160)))
+    stream, eager = SegmentStream(model, batch_ms=batch_ms), SegmentDecoder(model)
+    found = {segment: now for now, hop in hops for segment in stream.push(hop)}
+    due = {s: now for now, _ in hops for s in eager.push(sliced(frames, now, now + 1))}
+    assert len(found) > 20 and [*found, *stream.flush()] == [*due, *eager.flush()]
+    assert max(now - due[segment] for segment, now in found.items()) < batch_ms / 10

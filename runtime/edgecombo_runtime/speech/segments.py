@@ -1,13 +1,14 @@
 """From rows of probabilities to timed sounds, each given once no later audio can change it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.speech.batching import BatchedStream
 from edgecombo_runtime.speech.sounds import Sounds
 from edgecombo_runtime.speech.stream import Frames
 from edgecombo_runtime.speech.trellis import STEPS_PER_NAT, Trellis, as_scores
@@ -22,8 +23,7 @@ SHORTEST_FRAMES = 3
 # and held vowels, which would otherwise break into pieces, the most. A pause costs the least.
 LEAST_NATS, MOST_NATS = 3, 20
 NATS_PER_SQUARE_FRAME = 1 / 30
-# A stream searches once this many frames may have settled a segment, or so many have piled up.
-DOUBTFUL_FRAMES, WAITING_FRAMES = 4, 100
+BATCH_MS = 80
 
 
 class Segment(NamedTuple):
@@ -50,8 +50,7 @@ class SegmentDecoder:
 
     def push(self, frames: Frames) -> list[Segment]:
         settled = []
-        for at in range(0, len(frames.activity), BLOCK_FRAMES):
-            block = sliced(frames, at, at + BLOCK_FRAMES)
+        for block in in_blocks(frames):
             settled += self._advance(as_scores(self.sounds.choices(block)))
         return settled
 
@@ -63,21 +62,9 @@ class SegmentDecoder:
         self._begin()
         return rest
 
-    def goes_on(self, frame: Frames) -> bool:
-        """Whether the one open segment is likely in this next frame, so that none will settle."""
-        if self._open_unit is None:
-            return False
-        activity: float = frame.activity.item()
-        if self._open_unit == len(self.sounds.labels):
-            return activity < 0.5
-        chance: float = frame.probabilities.item(self.sounds.columns[self._open_unit])
-        return activity * chance > 0.5
-
     def _begin(self) -> None:
         best_of_all = partial(np.maximum.reduce, axis=1, keepdims=True)
         self._trellis = Trellis(self._entering, best_of_all, SHORTEST_FRAMES)
-        # The unit of the best path, if that has no boundary after the settled one.
-        self._open_unit: int | None = None
         # For a boundary at each frame: the start and unit of the segment before it, and the score.
         self._boundaries = {0: (0, 0, 0.0)}
         self._settled = 0
@@ -103,8 +90,6 @@ class SegmentDecoder:
             heads.add(boundaries[latest][0])
         meeting = heads.pop()
         settled = self._settle(meeting)
-        start, unit, _ = boundaries[now]
-        self._open_unit = unit if start == meeting else None
         self._boundaries = alive | {meeting: boundaries[meeting]}
         return settled
 
@@ -123,7 +108,11 @@ class SegmentDecoder:
 
 
 class SegmentStream:
-    """Like `Stream`, but `push` and `flush` give the segments that have just been settled."""
+    """Like `Stream`, but `push` and `flush` give the segments that have just been settled.
+
+    Audio is gathered for `batch_ms` before it is decoded. Less gives a segment that much sooner,
+    and takes more time.
+    """
 
     def __init__(
         self,
@@ -132,30 +121,18 @@ class SegmentStream:
         *,
         only: str | Iterable[str] | None = None,
         warp: float | None = None,
+        batch_ms: int = BATCH_MS,
     ) -> None:
         self._decoder = SegmentDecoder(model, only)
-        self.stream = model.stream(sample_rate, warp)
-        self._waiting: list[Frames] = []
-        self._doubtful = 0
+        self._batches = BatchedStream(model, sample_rate, warp, batch_ms)
+        self.stream = self._batches.stream
 
     def push(self, samples: Array) -> list[Segment]:
-        frames = self.stream.push_frames(samples)
-        if count := len(frames.activity):
-            self._waiting.append(frames)
-            if count > 1 or not self._decoder.goes_on(frames):
-                self._doubtful += count
-        # A search costs about the same for one frame as for ten.
-        if self._doubtful < DOUBTFUL_FRAMES and len(self._waiting) < WAITING_FRAMES:
-            return []
-        return self._decode()
+        frames = self._batches.push(samples)
+        return [] if frames is None else self._decoder.push(frames)
 
     def flush(self) -> list[Segment]:
-        self._waiting.append(self.stream.flush_frames())
-        return self._decode() + self._decoder.flush()
-
-    def _decode(self) -> list[Segment]:
-        frames, self._waiting, self._doubtful = Frames.joined(self._waiting), [], 0
-        return self._decoder.push(frames)
+        return self._decoder.push(self._batches.flush()) + self._decoder.flush()
 
 
 def find_segments(
@@ -173,3 +150,10 @@ def find_segments(
 
 def sliced(frames: Frames, start: int, end: int | None) -> Frames:
     return Frames(*(rows[start:end] for rows in frames))
+
+
+def in_blocks(frames: Frames) -> Iterator[Frames]:
+    """Pieces that are neither empty nor large, so that a search's memory stays flat."""
+    count = len(frames.activity)
+    for start in range(0, count, BLOCK_FRAMES):
+        yield frames if count <= BLOCK_FRAMES else sliced(frames, start, start + BLOCK_FRAMES)
