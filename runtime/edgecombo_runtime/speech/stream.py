@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 # Long input goes through in blocks, because an engine keeps the memory of its largest call.
 BLOCK_HOPS = 256
 # A live stream binds a call for each count of hops up to this, when it first meets that count.
-BOUND_HOPS = 16
+# The numpy engine keeps every intermediate array of each bound call, so it binds fewer.
+BOUND_HOPS, NUMPY_BOUND_HOPS = 16, 7
 # The state that outlives an utterance: the warp less 1, and how settled it is, from 0 to 1.
 SPEAKER_STATE = "state_speaker"
 
@@ -59,7 +60,8 @@ class Stream:
         self._model, self._sample_rate, self._hop_samples = model, sample_rate, model.hop_samples
         self._resampler = open_resampler(sample_rate, model.sample_rate)
         self._block_samples = int(BLOCK_HOPS * model.hop_samples * sample_rate / model.sample_rate)
-        self._bound_hops = BOUND_HOPS if live else 0
+        bound_hops = NUMPY_BOUND_HOPS if model.engine.name == "numpy" else BOUND_HOPS
+        self._bound_hops = bound_hops if live else 0
         self._graph = StatefulGraph(model, self._bound_hops)
         self._hop_shape, self._hop = (model.hop_samples,), self._graph.audio[: model.hop_samples]
         self._is_direct = live and not self._resampler
