@@ -10,10 +10,7 @@ import time
 import numpy as np
 
 from edgecombo.budget.limits import Budget
-from edgecombo.options import Options
-from edgecombo.table.dataset import read_training_table
-from edgecombo.table.selection import select_model
-from edgecombo.table.validation import Validation
+from edgecombo.table.training import train_table
 from edgecombo_export.table.structure import probabilities_of
 from table_data import SETS, print_table, read_part
 from timing import data_folder
@@ -21,13 +18,11 @@ from timing import data_folder
 RIVALS = ("best member", "average", "weighted", "learned")
 
 
-def export(name, options):
+def export(name, **options):
     """The selection, its validation, the test error in percent, and the CPU seconds taken."""
     start = time.process_time()
-    validation = Validation(
-        read_training_table(data_folder() / name / "train.csv", options), options
-    )
-    selection = select_model(validation)
+    trained = train_table(data_folder() / name / "train.csv", jobs=1, **options)
+    selection, validation = trained.selection, trained.validation
     seconds = time.process_time() - start
     rows, labels = read_part(name, "test")
     error = 100 * np.mean(selection.chosen.draft.load().predict(rows) != labels)
@@ -54,7 +49,7 @@ def against_ahp(errors):
 def over_seeds():
     defaults, combiners = [], []
     for name in SETS:
-        runs = [export(name, Options(seed=seed, jobs=1)) for seed in range(5)]
+        runs = [export(name, seed=seed) for seed in range(5)]
         errors, first = [run[2] for run in runs], runs[0][0].chosen.candidate
         spread = f"{np.mean(errors):.2f} ({min(errors):.2f} to {max(errors):.2f})"
         kilobytes, seconds = first.cost.size_bytes / 1000, max(run[3] for run in runs)
@@ -73,8 +68,8 @@ def over_seeds():
 
 def over_sizes():
     for kilobytes in (20, 50, 100, 200, 400, 1000):
-        options = Options(Budget(max_size_bytes=1000 * kilobytes), jobs=1)
-        selection, _, error, seconds = export("letter", options)
+        budget = Budget(max_size_bytes=1000 * kilobytes)
+        selection, _, error, seconds = export("letter", budget=budget)
         chosen = selection.chosen.candidate
         size = f"{chosen.cost.size_bytes / 1000:.1f}"
         yield [kilobytes, size, chosen.name, f"{error:.2f}", round(seconds)]

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import _safe_indexing, check_random_state, gen_batches, get_tags, indexable
+from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
@@ -20,7 +21,8 @@ from edgecombo.ensemble.fusion import (
     check_combiner,
     fit_fusion,
 )
-from edgecombo.ensemble.split import hold_out
+from edgecombo.ensemble.split import equal_rows, hold_out
+from edgecombo.ensemble.weighting import checked_weights, fit_weighted, repeated_by_weight
 from edgecombo.options import check_group_weights
 from edgecombo_export.table.structure import as_float64, probabilities_of
 from edgecombo_runtime.arrays import Array
@@ -51,6 +53,8 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Whether each member gets a temperature.
     criteria, sample_size, group_weights
         AHP's hierarchy, as in `fusion.fit_fusion`. `group_weights` goes by `fit`'s `strata`.
+    class_weight : "balanced", dict or None
+        Multiplies `fit`'s `sample_weight`, as in scikit-learn.
     n_jobs : int or None
         Members train through joblib, on whichever back end is in force.
 
@@ -83,6 +87,7 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         criteria: Mapping[str, float] | None = None,
         sample_size: int | None = None,
         group_weights: Mapping[Any, float] | None = None,
+        class_weight: str | Mapping[Any, float] | None = None,
         rounds: int = 10,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -96,6 +101,7 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.criteria = criteria
         self.sample_size = sample_size
         self.group_weights = group_weights
+        self.class_weight = class_weight
         self.rounds = rounds
         self.n_jobs = n_jobs
         self.random_state = random_state
@@ -110,11 +116,17 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return ensemble
 
     def fit(
-        self, X: Any, y: Any, groups: ArrayLike | None = None, strata: ArrayLike | None = None
+        self,
+        X: Any,
+        y: Any,
+        groups: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Rows of one of `groups`, such as a speaker, are held out or resampled together.
 
         `strata` is each row's kind, such as "child": AHP compares members within each.
+        A member that takes no `sample_weight` gets its heavier rows repeated.
         """
         self._check_parameters()
         validate_data(self, X, y, skip_check_array=True)
@@ -122,13 +134,23 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_classification_targets(y)
         if not len(y):
             raise InputError("there are no rows to train on")
+        weights = None if sample_weight is None else checked_weights(sample_weight, len(y))
+        if self.class_weight is not None:
+            weights = compute_sample_weight(self.class_weight, y) * (
+                1 if weights is None else weights
+            )
+        if weights is not None and not weights.all():
+            used, parts = np.flatnonzero(weights), (X, y, groups, strata, weights)
+            X, y, groups, strata, weights = (
+                p if p is None else _safe_indexing(p, used) for p in parts
+            )
         check_group_weights(self.group_weights, [] if strata is None else np.asarray(strata))
         self.classes_: Array = np.unique(y)
         seed = int(check_random_state(self.random_state).randint(2**31))
         if self.combiner in COMMITTEES:
-            self._fit_committee(X, y, groups, seed)
+            self._fit_committee(X, y, weights, groups, seed)
         else:
-            self._fit_and_weigh(X, y, groups, strata, seed)
+            self._fit_and_weigh(X, y, weights, groups, strata, seed)
         return self
 
     def member_probabilities(self, X: Any) -> Array:
@@ -205,19 +227,24 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _trained(self) -> bool:
         return self.prefit or all(isinstance(m, FrozenEstimator) for _, m in self.members)
 
-    def _fit_and_weigh(self, X: Any, y: Array, groups: Any, strata: Any, seed: int) -> None:
-        named = self._named()
+    def _fit_and_weigh(
+        self, X: Any, y: Array, weights: Array | None, groups: Any, strata: Any, seed: int
+    ) -> None:
+        named, by = self._named(), strata
         if self._trained():
             held, trials = np.arange(len(y)), list(named.values())
             self.members_ = named
             check_is_fitted(trials[0])
             self.classes_ = np.union1d(trials[0].classes_, y)
         else:
-            mask = hold_out(y, groups, groups=strata, share=self.held_out, seed=seed)
+            if groups is None and getattr(X, "ndim", 0) == 2 and not hasattr(X, "tocsr"):
+                groups = equal_rows(X)
+                by = y if strata is None else strata
+            mask = hold_out(y, groups, groups=by, share=self.held_out, seed=seed)
             held, every = np.flatnonzero(mask), np.arange(len(y))
             subsets = [every[~mask], every] if self.refit else [every[~mask]]
             fitted = Parallel(self.n_jobs)(
-                delayed(_fit_on)(member, X, y, rows)
+                delayed(_fit_on)(member, X, y, weights, rows)
                 for rows in subsets
                 for member in named.values()
             )
@@ -226,6 +253,8 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         for name, member in self.members_.items():
             if not np.array_equal(getattr(member, "classes_", []), self.classes_):
                 raise InputError(f"member {name!r} is not fitted to the classes {self.classes_}")
+        if weights is not None and len(held):
+            held = held[repeated_by_weight(weights[held])]
         truth = np.searchsorted(self.classes_, y[held])
         probabilities = np.empty((len(trials), len(held), len(self.classes_)))
         for index, member in enumerate(trials if len(held) else ()):
@@ -244,10 +273,14 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             seed=seed,
         )
 
-    def _fit_committee(self, X: Any, y: Array, groups: Any, seed: int) -> None:
+    def _fit_committee(
+        self, X: Any, y: Array, weights: Array | None, groups: Any, seed: int
+    ) -> None:
         units = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
         sizes = np.bincount(units)
-        fit = partial(_fit_round, [member for _, member in self.members], X, y, units, seed)
+        fit = partial(
+            _fit_round, [member for _, member in self.members], X, y, weights, units, seed
+        )
         if self.combiner == "bagging":
             committee = bag(fit, len(sizes), self.rounds, seed=seed, n_jobs=self.n_jobs)
         else:
@@ -270,12 +303,20 @@ def _indexable(X: Any) -> Any:
     return X if hasattr(X, "columns") or hasattr(X, "tocsr") else np.asarray(X)
 
 
-def _fit_on(member: Any, X: Any, y: Array, rows: Array) -> Any:
-    return clone(member).fit(_safe_indexing(X, rows), y[rows])
+def _fit_on(member: Any, X: Any, y: Array, weights: Array | None, rows: Array) -> Any:
+    own = None if weights is None else weights[rows]
+    return fit_weighted(clone(member), _safe_indexing(X, rows), y[rows], own)
 
 
 def _fit_round(
-    members: list[Any], X: Any, y: Array, units: Array, seed: int, counts: Array, index: int
+    members: list[Any],
+    X: Any,
+    y: Array,
+    weights: Array | None,
+    units: Array,
+    seed: int,
+    counts: Array,
+    index: int,
 ) -> Any:
     member = clone(members[index % len(members)])
     states = [key for key in member.get_params() if key.rpartition("__")[2] == "random_state"]
@@ -283,4 +324,4 @@ def _fit_round(
     rows = drawn(counts[units])
     # A class that the draw missed keeps one row, so that every member has the same columns.
     classes, first_rows = np.unique(y, return_index=True)
-    return _fit_on(member, X, y, np.append(rows, first_rows[~np.isin(classes, y[rows])]))
+    return _fit_on(member, X, y, weights, np.append(rows, first_rows[~np.isin(classes, y[rows])]))

@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from edgecombo.ensemble.backprop import Perceptron, annealed, forward, softmax_error
+from edgecombo.ensemble.weighting import checked_weights
 from edgecombo_runtime.arrays import Array
 
 
@@ -49,11 +50,13 @@ class AnnealedMLP(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.warm_start = warm_start
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Batches draw each row in step with its `sample_weight`."""
         rows, y = validate_data(self, X, y, dtype=np.float32)
         check_classification_targets(y)
         classes, truth = np.unique(y, return_inverse=True)
-        return self.fit_batches(self._batches(rows, truth), rows.shape[1], classes)
+        weights = None if sample_weight is None else checked_weights(sample_weight, len(rows))
+        return self.fit_batches(self._batches(rows, truth, weights), rows.shape[1], classes)
 
     def fit_batches(
         self, batches: Iterable[tuple[Array, Array]], features: int, classes: ArrayLike
@@ -96,11 +99,17 @@ class AnnealedMLP(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             network.backward(values, softmax_error(values[-1], truth, self.label_smoothing))
             network.step(self.learning_rate * annealed(step / (self.steps + 1)), self.weight_decay)
 
-    def _batches(self, rows: Array, truth: Array) -> Iterator[tuple[Array, Array]]:
+    def _batches(
+        self, rows: Array, truth: Array, weights: Array | None
+    ) -> Iterator[tuple[Array, Array]]:
         random = self._generator()
         count = -(-len(rows) // self.batch_size)
         while True:
-            for batch in np.array_split(random.permutation(len(rows)), count):
+            if weights is None:
+                order = random.permutation(len(rows))
+            else:
+                order = random.choice(len(rows), len(rows), p=weights / weights.sum())
+            for batch in np.array_split(order, count):
                 yield rows[batch], truth[batch]
 
     def _generator(self) -> np.random.Generator:

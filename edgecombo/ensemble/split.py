@@ -1,5 +1,7 @@
 """Choosing the rows that members do not train on."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -28,6 +30,24 @@ def hold_out(
     row_groups = np.zeros(len(classes), int) if groups is None else _indices(groups)
     held = _whole_units(classes, _indices(units), row_groups, share, random)
     return held if held.any() else _last_of_each_class(classes, np.arange(len(classes)), share)
+
+
+def equal_rows(rows: Any) -> Array | None:
+    """The same number for rows that are equal, or None if no row is another's copy.
+
+    Where features have so few values that rows are equal by chance, new rows will repeat them too,
+    and they are no copies.
+    """
+    import pandas as pd  # Speech and taggers share this module, and do without pandas.
+
+    frame = pd.DataFrame(rows)
+    frame = frame.set_axis(range(frame.shape[1]), axis=1)
+    frame = frame.astype({name: str for name in frame if frame[name].dtype == object})
+    numbers, distinct = pd.factorize(pd.util.hash_pandas_object(frame, index=False))
+    if len(distinct) == len(frame):
+        return None
+    chance = np.prod([np.square(frame[c].value_counts(True, dropna=False)).sum() for c in frame])
+    return np.asarray(numbers) if chance * len(distinct) < 0.1 else None
 
 
 def _indices(values: ArrayLike) -> Array:

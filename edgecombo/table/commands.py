@@ -13,9 +13,11 @@ import numpy as np
 
 from edgecombo.options import Options
 from edgecombo.report.outcome import Outcome, counted
-from edgecombo.table.dataset import TableSchema, read_rows, read_test_table, read_training_table
+from edgecombo.table.columns import TableSchema
+from edgecombo.table.dataset import read_rows, read_test_table
 from edgecombo_runtime.arrays import Array
-from edgecombo_runtime.files import write_atomically
+from edgecombo_runtime.files import write_output
+from edgecombo_runtime.table import TableModel
 from edgecombo_runtime.text import for_spreadsheet, for_terminal
 
 if TYPE_CHECKING:
@@ -25,17 +27,14 @@ BLOCK_CELLS = 1_000_000
 
 
 # scikit-learn takes a second to import, so only the commands that train import it.
-def train(data: Path, options: Options) -> tuple["Draft", Outcome]:
-    from edgecombo.table.selection import select_model
-    from edgecombo.table.summary import summarise
-    from edgecombo.table.validation import Validation
+def train(data: Path, options: Options) -> tuple["Draft[TableModel]", Outcome]:
+    from edgecombo.table.training import train_on_table
     from edgecombo_export.table.verify import TieWarning
 
     # The scores printed are the file's own, so how it settles a tie is no news.
     warnings.simplefilter("ignore", TieWarning)
-    validation = Validation(read_training_table(data, options), options)
-    selection = select_model(validation)
-    return selection.chosen.draft, summarise(data, validation, selection)
+    trained = train_on_table(data, options, getattr(options, "keep", ()))
+    return trained.draft(), trained.summary
 
 
 def compare(data: Path, test: Path, options: Options) -> Outcome:
@@ -44,7 +43,7 @@ def compare(data: Path, test: Path, options: Options) -> Outcome:
     return comparison.compare(data, test, options)
 
 
-def evaluate(model: Any, data: Path, options: Options) -> Outcome:
+def evaluate(model: TableModel, data: Path, options: Options) -> Outcome:
     from edgecombo.table.scoring import add_scores
 
     table = read_test_table(data, TableSchema.of(model), options)
@@ -56,20 +55,23 @@ def evaluate(model: Any, data: Path, options: Options) -> Outcome:
 
 
 def run(
-    model: Any, table: Path, output: Path | None, probabilities: bool, encoding: str | None = None
+    model: TableModel,
+    table: Path,
+    output: Path | None,
+    probabilities: bool,
+    encoding: str | None = None,
 ) -> None:
     """CSV with a row for each of the table's, in its order."""
-    rows, notes = read_rows(table, TableSchema.of(model))
+    rows, notes = read_rows(table, TableSchema.of(model), encoding)
     for note in notes:
         print(for_terminal(note), file=sys.stderr)
     blocks = _answers(model, rows, probabilities, to_terminal=not output and sys.stdout.isatty())
-    if output:
-        write_atomically(output, map(str.encode, blocks))
-    else:
-        sys.stdout.buffer.writelines(map(str.encode, blocks))
+    write_output(output, blocks)
 
 
-def _answers(model: Any, rows: Array, probabilities: bool, to_terminal: bool) -> Iterator[str]:
+def _answers(
+    model: TableModel, rows: Array, probabilities: bool, to_terminal: bool
+) -> Iterator[str]:
     def cell(value: Any) -> str:
         text = io.StringIO()
         safe = for_spreadsheet(for_terminal(value) if to_terminal else value)

@@ -10,7 +10,7 @@ from edgecombo.ensemble.fusion import COMBINERS, COMMITTEES, check_combiner
 from edgecombo.options import Options
 from edgecombo.report.errorrate import ErrorRate
 from edgecombo.report.outcome import Outcome, SizePoint, Table
-from edgecombo.table.dataset import TableSchema, read_test_table, read_training_table
+from edgecombo.table.dataset import read_test_table, read_training_table
 from edgecombo.table.scoring import as_model_labels, unseen_label_notes
 from edgecombo.table.selection import train_committee, train_members
 from edgecombo.table.sizing import MemberSearch
@@ -22,11 +22,10 @@ from edgecombo_runtime.profiling.units import size_text
 def compare(data: Path, test: Path, options: Options) -> Outcome:
     combiners = [options.combiner] if options.combiner else [*COMBINERS, *COMMITTEES]
     check_combiner(combiners[0])
-    validation = Validation(read_training_table(data, options), options)
-    schema = TableSchema(
-        validation.data.columns, len(validation.data.columns), validation.data.label
+    validation = Validation(
+        read_training_table(data, options, getattr(options, "keep", ())), options
     )
-    tested = read_test_table(test, schema, Options())
+    tested = read_test_table(test, validation.data.schema, Options(encoding=options.encoding))
     truth = as_model_labels(tested.labels, validation.classes.tolist())
     precision = "float32" if options.precision == "float32" else "int8"
     outcome = Outcome(
@@ -59,7 +58,7 @@ def compare(data: Path, test: Path, options: Options) -> Outcome:
     outcome.figures |= {"kind": "table", "precision": precision, "best_member": best}
     outcome.notes.append(
         f"Files are {precision}. The best member ({best}), weights and temperatures were chosen on "
-        f"{len(validation.held_out):,} held-out training rows. The oracle is right wherever any "
+        f"{len(validation.truth):,} held-out training rows. The oracle is right wherever any "
         "member is. Bagging and boosting train members of their own."
     )
     return outcome

@@ -19,7 +19,6 @@ from sklearn.preprocessing import FunctionTransformer, RobustScaler, StandardSca
 from sklearn.svm import SVC
 
 from edgecombo.ensemble.network import AnnealedMLP
-from edgecombo.table.dataset import TableDataset
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError
 
@@ -35,7 +34,7 @@ LEAF_BYTES = 64
 
 
 class Regularisation(NamedTuple):
-    """How hard a network is kept from learning its rows by heart."""
+    """How hard a network is kept from overfitting: input noise, and weight decay."""
 
     noise: float
     decay: float
@@ -51,15 +50,12 @@ REGULARISATIONS = [
 
 @dataclass(frozen=True)
 class MemberFactory:
-    """Makes untrained members for `data`. One of trees is grown to about `room_bytes`."""
+    """Makes untrained members for `rows` of the classes `labels`. Trees fill `room_bytes`."""
 
-    data: TableDataset
+    rows: Array
+    labels: Array
     seed: int
     room_bytes: int
-
-    @cached_property
-    def labels(self) -> Array:
-        return np.unique(self.data.labels)
 
     @property
     def classes(self) -> int:
@@ -67,17 +63,18 @@ class MemberFactory:
 
     @property
     def features(self) -> int:
-        return len(self.data.columns)
+        return int(self.rows.shape[1])
 
     @cached_property
     def scaler(self) -> FrozenEstimator:
         """Fitted once, so that members share it in the graph and a network can train on."""
-        rows = self.data.rows
-        scaler = StandardScaler().fit(rows)
+        rows = self.rows
+        scaler = _standardiser(rows)
         if np.abs(scaler.transform(rows)).max() > HEAVY_TAIL:
             # The first scaler gives a unit to features that are mostly one value.
             squash = RobustScaler(quantile_range=(10, 90)), FunctionTransformer(np.arcsinh)
-            scaler = make_pipeline(StandardScaler(), *squash, StandardScaler()).fit(rows)
+            squashing = make_pipeline(StandardScaler(), *squash).fit(rows)
+            scaler = make_pipeline(*squashing, _standardiser(squashing.transform(rows)))
         return FrozenEstimator(scaler)
 
     def scaled(self, model: Any) -> Pipeline:
@@ -90,8 +87,8 @@ class MemberFactory:
     def network(
         self, hidden: tuple[int, ...], regularisation: Regularisation, index: int, effort: float = 1
     ) -> Pipeline:
-        batch_size = 128 if len(self.data) < 50_000 else 256
-        steps = min(EPOCHS * len(self.data), MOST_WORK / self.weights(hidden)) / batch_size
+        batch_size = 128 if len(self.rows) < 50_000 else 256
+        steps = min(EPOCHS * len(self.rows), MOST_WORK / self.weights(hidden)) / batch_size
         steps = effort * np.clip(steps, FEWEST_STEPS, MOST_STEPS)
         model = AnnealedMLP(
             hidden,
@@ -116,7 +113,7 @@ class MemberFactory:
         return [self.scaled(SVC(C=10, gamma=width / self.features)) for width in (1, 3)]
 
     def knn(self) -> list[Any]:
-        neighbours = min(5, max(1, len(self.data) // 8))
+        neighbours = min(5, max(1, len(self.rows) // 8))
         return [self.scaled(KNeighborsClassifier(neighbours, weights="distance"))]
 
     def logistic(self) -> list[Any]:
@@ -141,12 +138,20 @@ class MemberFactory:
             learning_rate=min(0.4, 12 / rounds),
             max_iter=rounds,
             max_leaf_nodes=int(np.clip(leaves // rounds, 2, 31)),
-            min_samples_leaf=int(np.clip(len(self.data) // 50, 1, 20)),
+            min_samples_leaf=int(np.clip(len(self.rows) // 50, 1, 20)),
             l2_regularization=1,
             early_stopping=False,
             random_state=self.seed % 2**32,
         )
         return [model]
+
+
+def _standardiser(rows: Array) -> StandardScaler:
+    """A feature of two values, such as a category's, is not magnified for being rare."""
+    scaler, low, high = StandardScaler().fit(rows), rows.min(axis=0), rows.max(axis=0)
+    two_valued = ((rows == low) | (rows == high)).all(axis=0) & (high > low)
+    scaler.scale_[two_valued] = (high - low)[two_valued] / 2
+    return scaler
 
 
 # Each gives the settings to try; the held-out rows choose among them.

@@ -10,6 +10,7 @@ from edgecombo.report.errorrate import ErrorRate
 from edgecombo.report.outcome import Confusion, Outcome, Table
 from edgecombo.table.dataset import TableDataset, spelled_alike
 from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.table import TableModel
 
 
 def as_model_labels(typed: Array, labels: Sequence[Any]) -> Array:
@@ -40,7 +41,7 @@ def confusion_of(truth: Array, predicted: Array) -> Confusion:
     return Confusion(labels.tolist(), counts)
 
 
-def add_scores(outcome: Outcome, model: Any, data: TableDataset) -> None:
+def add_scores(outcome: Outcome, model: TableModel, data: TableDataset) -> None:
     truth, predicted = (
         as_model_labels(data.labels, model.labels),
         model.predict(data.rows).astype(str),
@@ -51,13 +52,23 @@ def add_scores(outcome: Outcome, model: Any, data: TableDataset) -> None:
     outcome.figures["unseen_label_rows"] = int((~np.isin(truth, labels)).sum())
     outcome.notes += unseen_label_notes(truth, labels)
     rows = [_row("all", wrong)]
-    for group in [] if data.strata is None else np.unique(data.strata).tolist():
-        rows.append(_row(group, wrong[data.strata == group]))
-        outcome.group_accuracy[group] = 1 - float(wrong[data.strata == group].mean())
+    for group in [] if data.groups is None else np.unique(data.groups).tolist():
+        rows.append(_row(group, wrong[data.groups == group]))
+        outcome.group_accuracy[group] = 1 - float(wrong[data.groups == group].mean())
     outcome.figures["group_accuracy"] = outcome.group_accuracy
     outcome.confusion = confusion_of(truth, predicted)
+    outcome.figures |= recall_figures(outcome.confusion)
     columns = ["rows", "count", "accuracy", "error", "95% interval"]
-    outcome.tables += [Table("Scores", columns, rows), _by_label(outcome.confusion)]
+    outcome.tables += [Table("Scores", columns, rows), table_by_label(outcome.confusion)]
+
+
+def recall_figures(confusion: Confusion) -> dict[str, Any]:
+    """Each class's recall, and their mean. A class with no rows is left out."""
+    classes = zip(
+        confusion.labels, confusion.counts.diagonal(), confusion.counts.sum(1), strict=True
+    )
+    recall = {label: float(right / rows) for label, right, rows in classes if rows}
+    return {"recall": recall, "balanced_accuracy": float(np.mean(list(recall.values())))}
 
 
 def _row(name: str, wrong: Array) -> list[str]:
@@ -65,7 +76,7 @@ def _row(name: str, wrong: Array) -> list[str]:
     return [name, f"{error.total:,}", f"{1 - error.rate:.2%}", *error.cells()]
 
 
-def _by_label(confusion: Confusion) -> Table:
+def table_by_label(confusion: Confusion) -> Table:
     counts = confusion.counts
     columns = confusion.labels, counts.diagonal(), counts.sum(axis=0), counts.sum(axis=1)
     rows = [

@@ -3,19 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
 from edgecombo.budget.cost import price
 from edgecombo.budget.fitting import INT8_ALLOWANCE, Candidate, choose
+from edgecombo.ensemble.classifier import EnsembleClassifier
 from edgecombo.ensemble.fusion import COMMITTEES, check_combiner
-from edgecombo.table.members import MemberSpec, parse_members
+from edgecombo.table.members import parse_members
 from edgecombo.table.sizing import MemberSearch
-from edgecombo.table.validation import ValidatedMember, Validation, clearly_worse
+from edgecombo.table.validation import Members, Validation, clearly_worse
 from edgecombo_export.draft import Draft
 from edgecombo_runtime.arrays import Array
-from edgecombo_runtime.errors import BudgetError
+from edgecombo_runtime.errors import BudgetError, ExportError
+from edgecombo_runtime.table import TableModel
 
 COMMITTEE_ROUNDS = 7
 # As a share of an equal weight.
@@ -29,15 +30,18 @@ class TableCandidate:
     """A file that could be written, with the held-out scores of its first-trained members.
 
     `predicted` is its label for each of those rows, and `agreement` how often that is float's too.
-    `int8_loss` is the accuracy that it has less than float.
+    `int8_loss` is the accuracy that it has less than float. It is `usable` if int8 keeps float's
+    labels, and the probability of every class.
     """
 
     candidate: Candidate
-    draft: Draft
-    first: Any
+    draft: Draft[TableModel]
+    first: EnsembleClassifier
+    final: EnsembleClassifier
     predicted: Array
     agreement: float
     int8_loss: float
+    usable: bool
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ class Selection:
 
     chosen: TableCandidate
     entries: list[TableCandidate]
-    members: dict[str, ValidatedMember]
+    members: Members
 
 
 def select_model(validation: Validation) -> Selection:
@@ -57,7 +61,7 @@ def select_model(validation: Validation) -> Selection:
         return _select(MemberSearch(validation, options.precision, combiner), [options.precision])
     in_int8 = _select(MemberSearch(validation, "int8", combiner), ["int8", "float32"])
     chosen = in_int8.chosen
-    if chosen.agreement >= MIN_AGREEMENT and chosen.int8_loss < INT8_ALLOWANCE:
+    if chosen.usable and chosen.int8_loss < INT8_ALLOWANCE:
         return in_int8
     try:
         in_float = _select(MemberSearch(validation, "float32", combiner), ["float32"])
@@ -68,62 +72,54 @@ def select_model(validation: Validation) -> Selection:
     return Selection(best, in_int8.entries + in_float.entries, members)
 
 
-def train_members(search: MemberSearch) -> dict[str, ValidatedMember]:
+def train_members(search: MemberSearch) -> Members:
     names = search.validation.options.members
     return search.named_members(parse_members(names)) if names else search.default_members()
 
 
-def train_committee(search: MemberSearch) -> tuple[Any, Any]:
+def train_committee(search: MemberSearch) -> tuple[EnsembleClassifier, EnsembleClassifier]:
     """Bagging or boosting, on the first part and on all rows. One named member is repeated."""
     validation = search.validation
-    specs = (
-        parse_members(validation.options.members)
-        if validation.options.members
-        else [MemberSpec("mlp")]
-    )
+    specs = parse_members(validation.options.members or ["mlp"])
     committee = search.committee(specs * COMMITTEE_ROUNDS if len(specs) == 1 else specs)
     (member,) = validation.train(search.combiner.capitalize(), [committee])
     return member.first, member.final
 
 
 def _select(search: MemberSearch, precisions: list[str]) -> Selection:
-    validation = search.validation
-    if search.combiner in COMMITTEES:
+    """Train members, prune them, and choose among the precisions."""
+    validation, combiner, named = (
+        search.validation,
+        search.combiner,
+        search.validation.options.members,
+    )
+    if combiner in COMMITTEES:
         first, final = train_committee(search)
-        entries = [_entry(validation, first, final, precision) for precision in precisions]
+        entries = [_candidate(validation, first, final, precision) for precision in precisions]
         return Selection(_best(validation, entries), entries, {})
+
+    def candidate(members: Members, precision: str) -> TableCandidate:
+        return _candidate(validation, *validation.ensembles(members, combiner), precision)
+
     members = train_members(search)
-    kept = (
-        members
-        if validation.options.members
-        else _without_idle(validation, members, search.combiner)
-    )
-    contenders = [
-        _entry(validation, *validation.ensembles(kept, search.combiner), p) for p in precisions
-    ]
-    neighbours = list(islice(_shrinking(validation, kept, search.combiner), 2))
-    neighbours += [members] if len(kept) < len(members) else []
-    others = [
-        _entry(validation, *validation.ensembles(n, search.combiner), precisions[0])
-        for n in neighbours
-    ]
-    fitting = any(entry.candidate.cost.fits(validation.options.budget) for entry in contenders)
-    chosen = _best(
-        validation, contenders if fitting or validation.options.members else contenders + others
-    )
-    return Selection(chosen, contenders + others, members)
+    kept = members if named else _pruned(validation, members, combiner)
+    contenders = [candidate(kept, precision) for precision in precisions]
+    # These show what a smaller or larger file would score, and stand in if no contender fits.
+    other_sizes = list(islice(_shrinking(validation, kept, combiner), 2))
+    other_sizes += [members] if len(kept) < len(members) else []
+    entries = contenders + [candidate(each, precisions[0]) for each in other_sizes]
+    fits = any(entry.candidate.cost.fits(validation.options.budget) for entry in contenders)
+    return Selection(_best(validation, contenders if fits or named else entries), entries, members)
 
 
 def _best(validation: Validation, entries: list[TableCandidate]) -> TableCandidate:
     budget = validation.options.budget
-    usable = [e for e in entries if e.agreement >= MIN_AGREEMENT and e.candidate.cost.fits(budget)]
+    usable = [e for e in entries if e.usable and e.candidate.cost.fits(budget)]
     best = choose([entry.candidate for entry in usable or entries], budget)
     return next(entry for entry in entries if entry.candidate is best)
 
 
-def _without_idle(
-    validation: Validation, members: dict[str, ValidatedMember], combiner: str
-) -> dict[str, ValidatedMember]:
+def _pruned(validation: Validation, members: Members, combiner: str) -> Members:
     """Drop a member that clearly does harm, or that does no good and has next to no weight.
 
     A gain within chance is not enough: on a few hundred rows it would drop useful members.
@@ -140,37 +136,41 @@ def _without_idle(
     return members
 
 
-def _shrinking(
-    validation: Validation, members: dict[str, ValidatedMember], combiner: str
-) -> Iterator[dict[str, ValidatedMember]]:
-    """Ever fewer members, each time without the one that is missed least."""
+def _shrinking(validation: Validation, members: Members, combiner: str) -> Iterator[Members]:
+    """Ever fewer members, each time without the one that is least useful."""
     while len(members) > 1:
-        left_out = list(members)[validation.least_missed(list(members.values()), combiner)]
+        left_out = list(members)[validation.least_useful(list(members.values()), combiner)]
         members = {name: member for name, member in members.items() if name != left_out}
         yield members
 
 
-def _entry(validation: Validation, first: Any, final: Any, precision: str) -> TableCandidate:
-    rows = validation.held_out.rows
-    probabilities = in_float = (
-        validation.draft(first, "float32", sketch=True).load().predict_proba(rows)
-    )
+def _candidate(
+    validation: Validation, first: EnsembleClassifier, final: EnsembleClassifier, precision: str
+) -> TableCandidate:
+    rows = validation.rows[validation.split.held]
+    scores = in_float = validation.draft(first, "float32", sketch=True).load().predict_proba(rows)
     if precision == "int8":
-        probabilities = validation.draft(first, precision).load().predict_proba(rows)
+        scores = validation.draft(first, precision).load().predict_proba(rows)
     draft = validation.draft(final, precision)
-    cost = price(draft, validation.options.budget)
-    precision = draft.metadata["precision"]
-    name = f"{describe_members(final)}, {precision}"
-    candidate = Candidate(name, cost, validation.accuracy(probabilities), precision == "int8")
-    predicted, loss = (
-        probabilities.argmax(axis=1),
-        validation.accuracy(in_float) - candidate.accuracy,
-    )
-    agreement = float(np.mean(predicted == in_float.argmax(axis=1)))
-    return TableCandidate(candidate, draft, first, validation.classes[predicted], agreement, loss)
+    cost, int8 = price(draft, validation.options.budget), draft.metadata["precision"] == "int8"
+    name = f"{describe_members(final)}, {draft.metadata['precision']}"
+    candidate = Candidate(name, cost, validation.accuracy(scores), int8)
+    best, loss = scores.argmax(axis=1), validation.accuracy(in_float) - candidate.accuracy
+    agreement = float(np.mean(best == in_float.argmax(axis=1)))
+    usable = agreement >= MIN_AGREEMENT and (not int8 or _verifies(draft))
+    predicted = validation.classes[best]
+    return TableCandidate(candidate, draft, first, final, predicted, agreement, loss, usable)
 
 
-def describe_members(ensemble: Any) -> str:
+def _verifies(draft: Draft[TableModel]) -> bool:
+    try:
+        draft.verify(draft.load())
+    except ExportError:
+        return False
+    return True
+
+
+def describe_members(ensemble: EnsembleClassifier) -> str:
     """Such as "3 mlp + svm"."""
     kinds = [name.partition("-")[0] for name in ensemble.members_]
     counted = {kind: kinds.count(kind) for kind in kinds}

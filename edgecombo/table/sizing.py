@@ -22,6 +22,7 @@ from edgecombo.table.members import (
 )
 from edgecombo.table.validation import ValidatedMember, Validation, clearly_worse
 from edgecombo_export.draft import Draft
+from edgecombo_runtime.table import TableModel
 
 WIDTHS = [*range(4, 64, 2), *range(64, 128, 4), *range(128, 513, 8)]
 # More weights than this for each training row gain nothing.
@@ -34,9 +35,8 @@ PROBE_WIDTH, PROBE_EFFORT = 128, 0.35
 NOISE_FACTORS = (1, 1.35, 0.75)
 # Members of other kinds may take this much of the file, and each this much of it.
 OTHERS_SHARE, EACH_SHARE = 0.6, 0.3
-# Rows squared times features, beyond which a support vector machine takes minutes.
-MOST_KERNEL_WORK = 1e10
-# Rows times features times classes, likewise for boosted trees and logistic regression.
+FEW_ROWS = 100
+# Rows times features times classes beyond which members other than networks take minutes.
 MOST_TREE_WORK = 1e8
 
 
@@ -59,7 +59,7 @@ class MemberSearch:
         networks = [spec for spec in specs if spec.kind == "mlp"]
         width = self._width(networks, []) if networks else 0
         others = [
-            (spec.kind, self._best_of(spec.kind, self._sharing(len(specs), index)))
+            (spec.kind, self._best_of(spec.kind, self._factory_for(0.9 / len(specs), index)))
             for index, spec in enumerate(specs)
             if spec.kind != "mlp"
         ]
@@ -67,7 +67,7 @@ class MemberSearch:
 
     def committee(self, specs: Sequence[MemberSpec]) -> EnsembleClassifier:
         """Untrained: one round of bagging or boosting for each spec."""
-        factory = self._sharing(len(specs), 0)
+        factory = self._factory_for(0.9 / len(specs))
         networks = [spec for spec in specs if spec.kind == "mlp"]
         members = [(r.kind, KINDS[r.kind](factory)[-1]) for r in specs if r.kind != "mlp"]
         if networks:
@@ -85,14 +85,21 @@ class MemberSearch:
     def _budget(self) -> Budget:
         return self.validation.options.budget
 
+    @property
+    def _weighs_few_rows(self) -> bool:
+        """A few heavy rows are easily overfitted, and too few are held out to show it."""
+        rarest = np.unique(self.validation.data.labels, return_counts=True)[1].min()
+        return bool(self.validation.options.class_weights and rarest < FEW_ROWS)
+
     @cached_property
     def _factory(self) -> MemberFactory:
-        room = int(EACH_SHARE * self._budget.max_size_bytes)
-        return MemberFactory(self.validation.training, self.validation.options.seed, room)
+        return self._factory_for(EACH_SHARE)
 
-    def _sharing(self, members: int, index: int) -> MemberFactory:
-        room = int(0.9 * self._budget.max_size_bytes / members)
-        return MemberFactory(self.validation.training, self.validation.options.seed + index, room)
+    def _factory_for(self, share: float, index: int = 0) -> MemberFactory:
+        """For a member that may take this share of the file."""
+        validation, room = self.validation, int(share * self._budget.max_size_bytes)
+        seed = validation.options.seed + index
+        return MemberFactory(validation.training.features, validation.classes, seed, room)
 
     def _with_networks(
         self,
@@ -119,9 +126,13 @@ class MemberSearch:
     def _networks(
         self, specs: list[MemberSpec], width: int, probes: list[ValidatedMember], effort: float = 1
     ) -> list[Any]:
-        scores = np.array([self.validation.brier(probe) for probe in probes])
+        losses = [self.validation.losses([probe]) for probe in probes]
+        best = min(losses, key=np.mean)
         # Longer training overfits more than a probe, so a near tie goes to the stronger.
-        noise, decay = REGULARISATIONS[np.flatnonzero(scores <= 1.05 * scores.min())[-1]]
+        good = [each.mean() <= 1.05 * best.mean() for each in losses]
+        if self._weighs_few_rows:
+            good = [not clearly_worse(each, best) for each in losses]
+        noise, decay = REGULARISATIONS[np.flatnonzero(good)[-1]]
         return [
             self._factory.network(
                 spec.hidden or (width, width),
@@ -154,18 +165,12 @@ class MemberSearch:
         return chosen
 
     def _affordable_kinds(self) -> list[str]:
-        """Those that train in seconds and, at their smallest, could fit."""
-        rows, features = self.validation.data.rows.shape
+        """Those that train in seconds and could fit. svm and knn would hold training rows."""
         classes, room = len(self.validation.classes), OTHERS_SHARE * self._budget.max_size_bytes
-        kernels = rows**2 * features <= MOST_KERNEL_WORK
-        quick = rows * features * classes <= MOST_TREE_WORK
-        possible = {
-            "svm": kernels and rows / 6 * (features + 4 * classes) < room,
-            "knn": kernels and rows * features < room,
-            "trees": quick and room > 15_000 * classes,
-            "logistic": quick,
-        }
-        return [kind for kind, affordable in possible.items() if affordable]
+        if len(self.validation.data) * self._factory.features * classes > MOST_TREE_WORK:
+            return []
+        trees = room > 15_000 * classes and not self._weighs_few_rows
+        return ["trees", "logistic"] if trees else ["logistic"]
 
     def _best_of(self, kind: str, factory: MemberFactory) -> ValidatedMember:
         members = self.validation.train(f"Training {kind}", KINDS[kind](factory))
@@ -183,7 +188,7 @@ class MemberSearch:
 
     def _sketch(
         self, networks: list[MemberSpec], width: int, others: list[ValidatedMember]
-    ) -> Draft:
+    ) -> Draft[TableModel]:
         """The graph with untrained networks, which costs what the trained one will."""
         validation, factory = self.validation, self._factory
         members = [

@@ -1,5 +1,6 @@
 """What `export` says of a table model."""
 
+from math import ceil, floor
 from pathlib import Path
 from typing import Any
 
@@ -9,18 +10,24 @@ from edgecombo.budget.fitting import INT8_ALLOWANCE
 from edgecombo.budget.tradeoff import add_tradeoff
 from edgecombo.report.errorrate import ErrorRate
 from edgecombo.report.outcome import Outcome, Table, counted
-from edgecombo.table.scoring import confusion_of
+from edgecombo.table.scoring import confusion_of, recall_figures, table_by_label
 from edgecombo.table.selection import Selection, TableCandidate
 from edgecombo.table.validation import Validation
 from edgecombo_export.table.structure import unwrap
+from edgecombo_runtime.arrays import Array
+
+# Fewer runs or groups than this do not show how much they vary.
+MIN_UNITS = 10
+RARE_RATIO, LOW_RECALL = 4, 0.7
 
 
 def summarise(path: Path, validation: Validation, selection: Selection) -> Outcome:
     data, chosen = validation.data, selection.chosen
-    counts = {"rows": len(data), "features": len(data.columns), "classes": len(validation.classes)}
-    features = counted(len(data.columns), "feature")
-    title = f"{len(data):,} rows, {features}, {len(validation.classes):,} classes"
-    outcome = Outcome(f"{path}: {title}", {"kind": "table", **counts}, notes=list(data.notes))
+    width, classes = data.rows.shape[1], len(validation.classes)
+    figures = {"kind": "table", "rows": len(data), "features": width, "classes": classes}
+    title = f"{path}: {len(data):,} rows, {counted(width, 'feature')}, {classes:,} classes"
+    outcome = Outcome(title, figures, notes=data.notes + validation.split.notes)
+    outcome.figures["columns"] = data.schema.columns
     _add_members(outcome, validation, chosen)
     if dropped := [name for name in selection.members if name not in chosen.first.members_]:
         outcome.notes.append(f"Left out, as adding nothing on held-out rows: {', '.join(dropped)}.")
@@ -45,7 +52,9 @@ def summarise(path: Path, validation: Validation, selection: Selection) -> Outco
 
 def _add_members(outcome: Outcome, validation: Validation, chosen: TableCandidate) -> None:
     ensemble, metadata = chosen.first, chosen.draft.metadata
-    accuracies = map(validation.accuracy, ensemble.member_probabilities(validation.held_out.rows))
+    accuracies = map(
+        validation.accuracy, ensemble.member_probabilities(validation.held_out.features)
+    )
     accuracy_of = dict(zip(ensemble.members_, accuracies, strict=True))
     outcome.member_weights = {member["name"]: member["weight"] for member in metadata["members"]}
     rows = [
@@ -62,30 +71,69 @@ def _add_members(outcome: Outcome, validation: Validation, chosen: TableCandidat
         member | {"held_out_accuracy": accuracy_of.get(member["name"])}
         for member in metadata["members"]
     ]
+    outcome.figures["holds_training_rows"] = metadata.get("holds_training_rows", False)
+    if outcome.figures["holds_training_rows"]:
+        outcome.notes.append(
+            "The file holds training rows, which anyone who has it can read: svm and knn members "
+            "keep them."
+        )
     ratio = outcome.figures["consistency_ratio"] = ensemble.consistency_ratio_
     if ratio is not None:
         outcome.notes.append(f"AHP consistency ratio: {ratio:.3f} (under 0.1 is consistent).")
 
 
 def _add_held_out(outcome: Outcome, validation: Validation, chosen: TableCandidate) -> None:
-    held_out = validation.held_out
-    error = ErrorRate.of(chosen.predicted != held_out.labels)
-    outcome.figures["held_out"] = {"rows": len(held_out), "accuracy": 1 - error.rate}
-    outcome.figures["held_out"] |= error.figures()
-    outcome.confusion = confusion_of(held_out.labels, chosen.predicted)
-    rate, interval = error.cells()
-    outcome.notes.append(
-        f"Held-out error {rate} ({interval}), on {counted(len(held_out), 'row')} that the members "
-        "had not trained on, but that chose their settings and weights. "
-        "They then trained on all rows."
+    split, labels = validation.split, validation.data.labels
+    rows = np.concatenate([np.flatnonzero(mask) for mask in (split.held, *split.folds)])
+    further = [validation.cross_predict(chosen.first, fold) for fold in split.folds]
+    predicted = np.concatenate([chosen.predicted, *further])
+    wrong = predicted != labels[rows]
+    error = float(wrong.mean())
+    low, high = _interval(wrong, rows if split.units is None else split.units[rows])
+    outcome.confusion = confusion_of(labels[rows], predicted)
+    figures = {"rows": len(rows), "accuracy": 1 - error, "error": error, "interval": [low, high]}
+    outcome.figures["held_out"] = figures | (recalls := recall_figures(outcome.confusion))
+    outcome.tables.append(table_by_label(outcome.confusion))
+    how = (
+        f"held out in {len(split.folds) + 1} folds. The first chose the members and weights"
+        if split.folds
+        else "that the members had not trained on, but that chose their settings and weights"
     )
-    held, trained = held_out.units, validation.training.units
-    if held is not None and trained is not None and np.isin(held, trained).any():
-        outcome.notes.append("No whole group could be spared: the last rows of each class were.")
+    outcome.notes.append(
+        f"Held-out error {error:.2%} ({low:.2%} to {high:.2%}), on {counted(len(rows), 'row')} "
+        f"{how}. They then trained on all rows."
+    )
+    _note_rare_classes(outcome, validation, recalls["recall"])
     if chosen.candidate.int8:
         outcome.figures["held_out"]["int8_agreement"] = chosen.agreement
         outcome.notes.append(
             f"There, int8 gives the same label as float32 on {chosen.agreement:.2%}."
+        )
+
+
+def _interval(wrong: Array, units: Array) -> tuple[float, float]:
+    """Wilson's, for as many independent rows as would vary as much as these units do."""
+    rate, units = wrong.mean(), np.unique(units, return_inverse=True)[1]
+    count = units.max() + 1
+    if count == len(wrong):
+        return ErrorRate.of(wrong).interval
+    variance = np.square(np.bincount(units, wrong - rate)).sum() / len(wrong) ** 2
+    if count >= MIN_UNITS and variance:
+        count = np.clip(rate * (1 - rate) / variance, count, len(wrong))
+    low, high = (ErrorRate(end(rate * int(count)), int(count)) for end in (floor, ceil))
+    return low.interval[0], high.interval[1]
+
+
+def _note_rare_classes(outcome: Outcome, validation: Validation, recall: dict[str, float]) -> None:
+    classes, counts = np.unique(validation.data.labels, return_counts=True)
+    if unscored := [label for label in classes.tolist() if label not in recall]:
+        outcome.notes.append(f"No row could be held out of: {', '.join(unscored[:10])}.")
+    rare = classes[counts < counts.max() / RARE_RATIO].tolist()
+    missed = [label for label in rare if recall.get(label, 1) < LOW_RECALL]
+    if missed and not validation.options.class_weights:
+        outcome.notes.append(
+            f"Rare and often missed: {', '.join(missed[:10])}. "
+            "--class-weights balanced finds more, with more false alarms."
         )
 
 

@@ -26,7 +26,8 @@ from edgecombo.ensemble.network import AnnealedMLP
 from edgecombo_runtime.errors import InputError
 
 X, y = load_wine(return_X_y=True)
-PAIR = [("bayes", GaussianNB()), ("tree", DecisionTreeClassifier(max_depth=3, random_state=0))]
+TREE = DecisionTreeClassifier(max_depth=3, min_weight_fraction_leaf=0.01, random_state=0)
+PAIR = [("bayes", GaussianNB()), ("tree", TREE)]
 
 
 @parametrize_with_checks(
@@ -35,7 +36,11 @@ PAIR = [("bayes", GaussianNB()), ("tree", DecisionTreeClassifier(max_depth=3, ra
         EnsembleClassifier([("logistic", LogisticRegression()), ("svm", SVC())], "product"),
         EnsembleClassifier(PAIR, "bagging", rounds=3),
         AnnealedMLP((16,), steps=60, random_state=0),
-    ]
+    ],
+    expected_failed_checks=lambda _: {
+        f"check_sample_weight_equivalence_on_{form}_data": "rows are drawn at random"
+        for form in ("dense", "sparse")
+    },
 )
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_scikit_learns_estimator_checks(estimator, check):
@@ -60,6 +65,7 @@ def test_groups_keep_a_member_that_memorises_from_looking_good():
     random = np.random.default_rng(0)
     groups = np.repeat(np.arange(60), 5)
     rows, labels = random.normal(size=(60, 3))[groups], groups % 2
+    rows += 0.01 * random.normal(size=rows.shape)
     ensemble = EnsembleClassifier([("knn", KNeighborsClassifier(1))])
     assert ensemble.fit(rows, labels).held_out_accuracy_["knn"] == 1
     assert ensemble.fit(rows, labels, groups=groups).held_out_accuracy_["knn"] < 0.8

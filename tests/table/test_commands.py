@@ -62,7 +62,7 @@ def test_a_model_is_accurate_and_within_its_budget(command, folder):
 def test_a_spreadsheets_copy_with_an_id_column_gives_the_same_file(command, folder):
     table = frame("train.csv").assign(number=range(300))
     table.to_csv("excel.csv.gz", sep=";", decimal=",", encoding="utf-8-sig", lineterminator="\r\n")
-    assert "'number' only numbers the rows" in command(
+    assert "order or identity: 'number'" in command(
         "export", "excel.csv.gz", "-o", "2.onnx", *SMALL
     )
     assert (folder / "2.onnx").read_bytes() == (folder / "model.onnx").read_bytes()
@@ -90,10 +90,11 @@ def test_run_writes_utf_8_whatever_the_locale(command, monkeypatch):
 
 def test_members_are_trained_for_float_where_int8_gives_other_labels(command, monkeypatch):
     monkeypatch.setattr("edgecombo.table.selection.MIN_AGREEMENT", 1)
-    # Labels that are noise leave many rows close to a tie.
+    # Twenty noisy classes leave many rows close to a tie.
     random = np.random.default_rng(0)
     noise = pd.DataFrame(random.normal(size=(1500, 30))).add_prefix("x")
-    noise.assign(label=random.integers(20, size=1500)).to_csv("noise.csv", index=False)
+    labels = (noise.to_numpy()[:, :20] + random.normal(size=(1500, 20))).argmax(axis=1)
+    noise.assign(label=labels).to_csv("noise.csv", index=False)
     figures = command("export", "noise.csv", "-o", "n.onnx", "--members", "mlp", *SMALL, "--json")
     assert figures["precision"] == "float32"
     assert figures["size_bytes"] <= 12_000
@@ -174,8 +175,8 @@ def test_a_budget_that_cannot_be_met_names_the_limit_and_writes_nothing(command,
         ("a,label\n1,x\n2,x\n", "two are needed"),
         ("a,label\n1,0.1\n2,0.2\n3,0.3\n", "3 different values in 3 rows"),
         (
-            "a,label\nred,x\nblue,x\nred,y\n",
-            "line 2: the column 'a' holds 'red', not a number; fix",
+            "a,label\n1.2.x,y\n" + "".join(f"{n % 17}.5,x\n" for n in range(30)),
+            "line 2: the column 'a' holds '1.2.x', not a number; fix",
         ),
         ("label\nx\nx\ny\n", "no feature columns"),
     ],
