@@ -4,11 +4,16 @@ import math
 from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
+from typing import TYPE_CHECKING, Protocol, cast
 
 from edgecombo.options import Options
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.files import check_output
+
+if TYPE_CHECKING:
+    from edgecombo.report.outcome import Outcome
+    from edgecombo_export.draft import Draft
+    from edgecombo_runtime.model import Model
 
 PACKAGES = {"speech": "speech", "table": "table", "tagger": "sequence"}
 OWN_SUFFIXES = {".onnx", ".html"}
@@ -32,12 +37,34 @@ KINDS_OF_OPTION = {
 }
 
 
-def commands_for(kind: str, options: Options) -> ModuleType:
+class KindCommands(Protocol):
+    """The `commands` module of one kind of model. `evaluate` and `run` take a model of that kind.
+
+    Speech has no `run`, since the device package answers for it.
+    """
+
+    def train(self, data: Path, options: Options) -> tuple["Draft", "Outcome"]: ...
+
+    def evaluate(self, model: "Model", data: Path, options: Options) -> "Outcome": ...
+
+    def compare(self, data: Path, test: Path, options: Options) -> "Outcome": ...
+
+    def run(
+        self,
+        model: "Model",
+        data: Path,
+        output: Path | None,
+        probabilities: bool,
+        encoding: str | None = None,
+    ) -> None: ...
+
+
+def commands_for(kind: str, options: Options) -> KindCommands:
     defaults = Options()
     for name, kinds in KINDS_OF_OPTION.items():
         if kind not in kinds and getattr(options, name) != getattr(defaults, name):
             raise InputError(f"--{name.replace('_', '-')} does not apply to a {kind} model")
-    return import_module(f"edgecombo.{PACKAGES[kind]}.commands")
+    return cast(KindCommands, import_module(f"edgecombo.{PACKAGES[kind]}.commands"))
 
 
 def kind_of(data: Path, options: Options) -> str:

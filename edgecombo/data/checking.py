@@ -20,7 +20,10 @@ def checked(source: Source, relabel: LabelMap, tally: Tally) -> Recording:
         labels = _within_audio(_relabelled(source, relabel, tally), source, "Labels", tally)
         segments = _without_overlaps(labels, name, tally)
     else:
-        transcripts = sorted(_within_audio(source.transcripts, source, "Transcripts", tally))
+        texts = [
+            Segment(a, b, composed(" ".join(text.split()))) for a, b, text in source.transcripts
+        ]
+        transcripts = sorted(_within_audio(texts, source, "Transcripts", tally))
     return Recording(
         name,
         source.audio,

@@ -10,9 +10,9 @@ from edgecombo_runtime.arrays import Array
 
 RATE = 16000
 HOP = 160
-# Whatever lies this far below the clip's peak is not its sound.
+# Audio this far below the clip's peak level is background.
 AUDIBLE_DB = 35.0
-# Anything louder counts as background only if it is a steady floor, well apart from the sound.
+# Louder audio is background only if it is a steady noise floor, this far below the sound.
 LEAST_CONTRAST_DB = 8.0
 LEAST_CONTRAST_IN_SPREADS = 5.0
 SHORTEST_PAUSE_HOPS = 10
@@ -49,7 +49,7 @@ def sounding_spans(samples: Array) -> list[tuple[float, float]]:
 
 
 def faint_clips(peaks: Mapping[str, float]) -> list[str]:
-    """Of one label's clips and their peaks, those that may hold nothing but the room."""
+    """The clips of one label whose peak is so far below the median that they may be empty."""
     least = median_high(peaks.values()) * 10 ** (-AUDIBLE_DB / 20)
     return [name for name, peak in peaks.items() if peak < least]
 

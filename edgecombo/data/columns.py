@@ -42,10 +42,12 @@ NAMES = {
 }
 # If no column fills the role, one with such a word in its name may be meant to.
 _HINTS = {
-    "speaker": {"speaker", "speakers", "spk", "spkr", "talker", "subject", "participant", "voice"},
-    "start": {"start", "starts", "begin", "beg", "onset", "from", "t0"},
-    "end": {"end", "ends", "stop", "finish", "until", "offset", "to", "t1"},
+    "speaker": {"speaker", "speakers", "spk", "spkr", "talker", "subject", "participant"},
+    "start": {"start", "starts", "begin", "beg", "onset", "t0"},
+    "end": {"end", "ends", "stop", "finish", "until", "offset", "t1"},
 }
+# These words say so only as the whole name, or beside a unit.
+_WEAK_HINTS = {"speaker": ["voice", "child", "user", "who"], "start": ["from"], "end": ["to"]}
 
 
 def find_columns(table: TextTable, roles: Iterable[str] = NAMES) -> Columns:
@@ -67,7 +69,9 @@ def check_understood(table: TextTable, columns: Columns) -> None:
     filled = {*columns, *(["end"] if "duration" in columns else [])}
     for name in table.others(*columns.values()):
         for role, hints in _HINTS.items():
-            if role not in filled and hints.intersection(words_of(name)):
+            words = [word for word in words_of(name) if f"_{word}" not in (*_UNITS, "_time")]
+            hinted = hints.intersection(words) or " ".join(words) in _WEAK_HINTS[role]
+            if hinted and role not in filled:
                 unit = "" if role == "speaker" else ", in seconds"
                 raise InputError(
                     f"{table.path}: if the column {name!r} holds each row's {role}, call it "

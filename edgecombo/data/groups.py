@@ -1,12 +1,13 @@
 """Speakers' groups, such as children, women and men: from a table, or from age and gender."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from edgecombo.data.columns import NAMES, Columns, cells, find_columns
 from edgecombo.data.recording import Tally, composed
-from edgecombo.data.tables import TextTable, read_table
+from edgecombo.data.tables import TextTable, as_number, read_table
 
 ADULT_YEARS = 18
 _GENDERS = {
@@ -22,10 +23,10 @@ def group_of(age: str, gender: str) -> str | None:
     if age == "teens":
         return "teenager"
     # Speech therapists write six years and four months as 6;4.
-    years = re.match(r"\d+(?=$|[.,;:]| ?y)", age)
-    if age == "child" or (years and int(years[0]) < ADULT_YEARS):
+    years = as_number(re.split(r"[;:]| ?y", age)[0])
+    if age == "child" or years < ADULT_YEARS:
         return "child"
-    if years or age == "adult" or age.endswith("ties"):
+    if age == "adult" or age.endswith("ties") or years < math.inf:
         return _ADULTS.get(sex, "adult")
     return sex or None
 

@@ -21,7 +21,7 @@ _STRESSED_VOWEL = re.compile(r"[AEIOU][AEHORWY][012]", re.IGNORECASE)
 
 
 def corpus_names(roots: list[Path]) -> list[str]:
-    """Each path from where they part."""
+    """Each path without the folders that all of them share."""
     paths = [absolute(root) for root in roots]
     common = os.path.commonpath([path.parent for path in paths])
     return [path.relative_to(common).as_posix() for path in paths]
@@ -77,7 +77,7 @@ def _with_common_labels(corpora: Corpora, tally: Tally) -> Corpora:
         cases = Counter(label.lower() for label in own)
         targets = known | {label for label in own if cases[label.lower()] > 1}
         if known and not any(without_stress(label) != label for label in known):
-            # Beside a corpus without stress, the vowels that it lacks lose theirs too.
+            # If the others mark no stress, drop it also from vowels that only this corpus has.
             vowels = map(without_stress, filter(_STRESSED_VOWEL.fullmatch, own))
             targets |= set(match_labels(vowels, targets).values())
         for label, spelling in sorted(match_labels(own, targets).items()):

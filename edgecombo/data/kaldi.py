@@ -1,4 +1,4 @@
-"""A Kaldi data folder: `wav.scp`, with `text` or a CTM file, and what else it has of the usual."""
+"""A Kaldi folder: `wav.scp`, with `text` or a CTM file, and optional `segments` and speakers."""
 
 import math
 from bisect import bisect_left
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from edgecombo.data.groups import group_of
 from edgecombo.data.labelfiles import Ctm, numbered_lines, parse_time, read_ctm, without_position
 from edgecombo.data.locating import absolute, channel_numbers, locate, open_audio
-from edgecombo.data.recording import ReadOptions, Segment, Source, Tally
+from edgecombo.data.recording import ReadOptions, Segment, Source, Tally, composed
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.speech.audiofile import AudioFile
 
@@ -88,7 +88,7 @@ def _entries(path: Path, encoding: str | None) -> Iterator[tuple[str, str, str]]
     """Each line's place, its key and the rest of it. A file that is not there has no lines."""
     seen: dict[str, str] = {}
     for number, line in numbered_lines(path, encoding) if path.is_file() else ():
-        key, value, *_ = *line.split(None, 1), ""
+        key, value, *_ = *composed(line).split(None, 1), ""
         if key not in seen:
             yield f"{path}, line {number}", key, value
         if seen.setdefault(key, value) != value:

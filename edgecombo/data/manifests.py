@@ -72,6 +72,8 @@ def _rows(table: TextTable, columns: Columns, options: ReadOptions) -> list[_Row
         )
     starts, ends, durations = (_times(table, columns, r) for r in ("start", "end", "duration"))
     for row, (start, duration) in enumerate(zip(starts, durations, strict=True)):
+        if start is None and ends[row] is not None and "start" in columns:
+            raise table.error(row, "the row has an end but no start")
         if ends[row] is None and start is not None and duration is not None:
             ends[row] = start + duration
     if options.prefer_text:

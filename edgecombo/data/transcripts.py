@@ -35,7 +35,7 @@ def listed_transcripts(
                 paths = [path for path in paths if path.parent == file.parent]
             if match and paths:
                 found[paths[0]] = file, match["text"].strip()
-            else:
+            elif len(audio_paths) > 1:
                 tally.add("Transcripts skipped for having no audio", f"{file}, line {number}")
     return found
 

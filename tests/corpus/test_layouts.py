@@ -128,6 +128,7 @@ def test_a_manifest_s_speaker_is_else_the_folder(put):
         ("a.wav,s,,\nb.wav,s,,", r"line 3: cannot read the audio .*b\.wav"),
         ("a.wav,s,,\na.wav,sh,,", "line 2: a.wav is on lines 2 and 3"),
         ("a.wav,s,0.5,0.2", "line 2: the end, 0.2, lies before the start"),
+        ("a.wav,s,n/a,0.2", "line 2: the row has an end but no start"),
         ("a.wav,s,0,800", "line 2: times are in seconds"),
         ("a.wav,s,0:01,0:02", "line 2: the column 'start' holds '0:01'"),
     ],

@@ -102,7 +102,12 @@ def test_other_tools_column_names(put, header, times):
 
 @pytest.mark.parametrize(
     ("column", "role"),
-    [("speaker_code", "speaker"), ("start_sample", "start"), ("Vowel end", "end")],
+    [
+        ("speaker_code", "speaker"),
+        ("start_sample", "start"),
+        ("Vowel end", "end"),
+        ("from_s", "start"),
+    ],
 )
 def test_a_column_that_may_be_a_speaker_or_a_time_is_not_passed_over(put, column, role):
     put("a.wav")
