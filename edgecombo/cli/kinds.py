@@ -70,7 +70,8 @@ def commands_for(kind: str, options: Options) -> KindCommands:
 def kind_of(data: Path, options: Options) -> str:
     from edgecombo.data.columns import find_columns
     from edgecombo.data.conll import is_conll
-    from edgecombo.data.tables import as_number, read_table
+    from edgecombo.data.numbers import as_number
+    from edgecombo.data.tables import read_table
 
     if not data.exists():
         raise InputError(f"{data} does not exist")

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from edgecombo.data.columns import NAMES, Columns, cells, find_columns
+from edgecombo.data.numbers import as_number
 from edgecombo.data.recording import Tally, composed
-from edgecombo.data.tables import TextTable, as_number, read_table
+from edgecombo.data.tables import TextTable, read_table
 
 ADULT_YEARS = 18
 _GENDERS = {

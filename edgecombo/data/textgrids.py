@@ -11,6 +11,8 @@ from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.speech.audiofile import AudioFile
 
 Tiers = dict[str, list[Segment]]
+# The name of each speaker's tier. The speaker is None if the tier does not say.
+TierNames = dict[str | None, str]
 
 _PHONES = r"phones?|phonemes?|phon|phn|phonetics?|segments?|mau"
 _SENTENCES = r"sentences?|utterances?|transcript(?:ion)?s?|text"
@@ -67,11 +69,10 @@ def _plain_time(match: re.Match[str]) -> str:
     return f"{max(0.0, float(match['time'].replace(',', '.'))):.12f}"
 
 
-def _choose_tiers(
-    path: Path, tiers: Tiers, options: ReadOptions
-) -> tuple[dict[str | None, str], dict[str | None, str]]:
+def _choose_tiers(path: Path, tiers: Tiers, options: ReadOptions) -> tuple[TierNames, TierNames]:
     """The names of the tiers of phones and of text, by speaker."""
     wanted = options.tier
+    phones: TierNames
     texts = _named(tiers, _SENTENCES) or _named(tiers, _WORDS)
     if wanted is not None:
         phones = {None: wanted} if wanted in tiers else _named(tiers, re.escape(wanted))
@@ -93,11 +94,11 @@ def _choose_tiers(
     raise InputError(f"{path} {problem}; choose with --tier (interval tiers: {listed})")
 
 
-def _named(tiers: Tiers, kind: str) -> dict[str | None, str]:
+def _named(tiers: Tiers, kind: str) -> TierNames:
     """Tiers called `kind` or `speaker - kind`, by speaker. Empty if a speaker has two."""
     pattern = re.compile(rf"(?:(?P<speaker>.+) - )?(?:{kind})", re.IGNORECASE)
     matches = [match for name in tiers if (match := pattern.fullmatch(name))]
-    chosen: dict[str | None, str] = {match["speaker"]: match.string for match in matches}
+    chosen: TierNames = {match["speaker"]: match.string for match in matches}
     return chosen if len(chosen) == len(matches) else {}
 
 
