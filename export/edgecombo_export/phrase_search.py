@@ -12,8 +12,7 @@ from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.speech.phrasegraph import PAUSE_NATS, STRAY_NATS, UNHEARD, PhraseGraph
 from edgecombo_runtime.speech.scorer import Curve
 from edgecombo_runtime.speech.trellis import LEAST_PROBABILITY
-
-STATE_PREFIX = "state_words"
+from edgecombo_runtime.speech.wordsfile import STATE_PREFIX
 
 
 def take(value: Value, indices: ArrayLike, axis: int = 0) -> Value:

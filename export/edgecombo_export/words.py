@@ -7,7 +7,7 @@ import onnx
 
 from edgecombo_export.draft import Draft
 from edgecombo_export.graph import Graph, Value
-from edgecombo_export.phrase_search import STATE_PREFIX, GraphNumpy, Loop, Step, add_columns, take
+from edgecombo_export.phrase_search import GraphNumpy, Loop, Step, add_columns, take
 from edgecombo_export.speech.state import state_ports
 from edgecombo_runtime.errors import ExportError, InputError
 from edgecombo_runtime.loader import load_bytes
@@ -20,6 +20,7 @@ from edgecombo_runtime.speech.reading import Pronouncing
 from edgecombo_runtime.speech.scorer import PASS_MARK
 from edgecombo_runtime.speech.segments import SHORTEST_FRAMES
 from edgecombo_runtime.speech.stream import Frames
+from edgecombo_runtime.speech.wordsfile import STAGE, names_read, without_words
 
 OUTPUTS = ("spotted", "spotted_hops", "phrase_scores", "choice_scores", "sound_scores")
 # A plain alignment, in which every frame belongs to one sound and counts the same.
@@ -29,26 +30,16 @@ TOLERANCE_NATS = 0.02
 
 
 class Opened(Graph):
-    """A file's graph, to which more may be added. Any earlier phrases are left out."""
+    """A file's graph, to which more may be added."""
 
     def __init__(self, data: bytes) -> None:
         super().__init__()
         graph = onnx.load_model_from_string(data).graph
-        readers = [
-            *graph.node,
-            *(n for node in graph.node for a in node.attribute for n in a.g.node),
-        ]
-        read = {name for node in readers for name in node.input}
-        self._taken = read.union(*(node.output for node in readers))
-        self.nodes = [node for node in graph.node if not node.name.startswith("words_")]
-        self.constants = {
-            tensor.name: tensor for tensor in graph.initializer if tensor.name in read
-        }
-        self._stored = [tensor for tensor in graph.initializer if tensor.name not in read]
-        self.inputs, self._outputs = (
-            [port for port in ports if STATE_PREFIX not in port.name and port.name not in OUTPUTS]
-            for ports in (graph.input, graph.output)
-        )
+        read = names_read(graph.node)
+        self._taken = read.union(*(node.output for node in graph.node))
+        self.nodes, self.inputs, self._outputs = [*graph.node], [*graph.input], [*graph.output]
+        self.constants = {each.name: each for each in graph.initializer if each.name in read}
+        self._stored = [each for each in graph.initializer if each.name not in read]
 
     def fresh_name(self) -> str:
         while (name := super().fresh_name()) in self._taken:
@@ -65,14 +56,16 @@ def add_words(
 ) -> Draft[SpeechModel]:
     """The speech model of `model_bytes`, with the outputs that docs/words.md describes.
 
-    The draft's `metadata["words"]["notes"]` names the phrases that are too short to be safe.
+    They replace any phrases that it has. The draft's `metadata["words"]["notes"]` names those
+    that are too short to be safe.
     """
     model = load_bytes(model_bytes)
     known = Phrases(model, phrases, pronunciations, sensitivity)
     if len(known.texts) > MAX_PHRASES:
         raise InputError(f"a file may listen for {MAX_PHRASES} phrases, not {len(known.texts):,}")
-    graph = Opened(model_bytes)
-    with graph.stage("words"):
+    plain = without_words(model)
+    graph = Opened(plain.engine.data)
+    with graph.stage(STAGE):
         _add_outputs(graph, known)
     description = known.description()
     description |= {
@@ -87,10 +80,7 @@ def add_words(
         "notes": known.notes,
         "outputs": list(OUTPUTS),
     }
-    states = {
-        name: model.metadata["state"].get(name, port) if STATE_PREFIX not in name else port
-        for name, port in state_ports(graph).items()
-    }
+    states = state_ports(graph) | plain.metadata["state"]
     metadata: dict[str, Any] = model.metadata | {"state": states, "words": description}
     return Draft(graph, metadata, _verify, version=2)
 

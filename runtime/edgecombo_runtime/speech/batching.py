@@ -7,6 +7,7 @@ import numpy as np
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.speech.samples import as_float, checked
 from edgecombo_runtime.speech.stream import Frames
+from edgecombo_runtime.speech.wordsfile import without_words
 
 if TYPE_CHECKING:
     from edgecombo_runtime.speech.model import SpeechModel
@@ -20,7 +21,7 @@ class BatchedStream:
     def __init__(
         self, model: "SpeechModel", sample_rate: int, warp: float | None, batch_ms: int
     ) -> None:
-        self.stream = model.stream(sample_rate, warp)
+        self.stream = without_words(model).stream(sample_rate, warp)
         self._size = sample_rate * batch_ms // 1000
         self._held: list[Array] = []
         self._count = 0

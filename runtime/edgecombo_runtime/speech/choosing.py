@@ -11,6 +11,7 @@ from edgecombo_runtime.speech.phrasesearch import PhraseSearch, unpacked
 from edgecombo_runtime.speech.reading import Pronouncing, analyse_clip
 from edgecombo_runtime.speech.segments import in_blocks
 from edgecombo_runtime.speech.stream import Frames
+from edgecombo_runtime.speech.wordsfile import without_words
 
 if TYPE_CHECKING:
     from edgecombo_runtime.speech.model import SpeechModel
@@ -58,7 +59,7 @@ def choose(
     A higher `sensitivity`, from 0 to 1, answers None less often.
     """
     chooser = Chooser(Phrases(model, phrases, pronunciations, sensitivity))
-    return chooser.choose([analyse_clip(model, samples, sample_rate, warp)])
+    return chooser.choose([analyse_clip(without_words(model), samples, sample_rate, warp)])
 
 
 def choose_frames(

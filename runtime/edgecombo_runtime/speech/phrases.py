@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from copy import copy
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -63,10 +64,13 @@ class Phrases:
             spelled = [self._spell(text, pronunciations) for text in self.texts]
             self.words = [words for words, _ in spelled]
             self.whole = np.array([whole for _, whole in spelled])
-        self.sensitivity = DEFAULT_SENSITIVITY if sensitivity is None else float(sensitivity)
-        if not 0 <= self.sensitivity <= 1:
-            raise InputError(f"the sensitivity lies between 0 and 1, not at {sensitivity}")
-        self._set_thresholds()
+        self._set_thresholds(DEFAULT_SENSITIVITY if sensitivity is None else sensitivity)
+
+    def at(self, sensitivity: float) -> "Phrases":
+        """The same phrases, with another sensitivity."""
+        other = copy(self)
+        other._set_thresholds(sensitivity)
+        return other
 
     def spotting_graph(self) -> PhraseGraph:
         # A pronunciation that is easier to hear by chance pays the difference.
@@ -143,7 +147,10 @@ class Phrases:
                 return [[[sounds.column_of(name)]]]
         return [[[sounds.column_of(name)]] for name in text.split()]
 
-    def _set_thresholds(self) -> None:
+    def _set_thresholds(self, sensitivity: float) -> None:
+        if not 0 <= sensitivity <= 1:
+            raise InputError(f"the sensitivity lies between 0 and 1, not at {sensitivity}")
+        self.sensitivity = float(sensitivity)
         priors = np.array(self._model.metadata["priors"])
         shares = priors / priors[self.curve.sounds.columns].sum()
         worth = SOUND_NATS - SURPRISE_WEIGHT * np.log(shares + LEAST_SHARE)
