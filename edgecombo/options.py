@@ -44,6 +44,10 @@ class Options:
     speakers: Path | None = None
     tier: str | None = None
     label_map: Path | None = None
+    base: Path | None = None
+    lexicon: Path | None = None
+    noise: Path | None = None
+    rooms: Path | None = None
     effort: float = 1.0
     # Whether a size or a device was named. If not, a model stops short of the limit, for speed.
     fill_budget: bool = False

@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgecombo.data.recording import is_silence
 from edgecombo.speech.augmentation import Augmentation, Example
 from edgecombo.speech.graphs import FineGraph
+from edgecombo.speech.timelines import Timeline
 from edgecombo.speech.utterances import (
     HOPS_A_SECOND,
     UNLABELLED,
     LabelSet,
     Utterance,
-    is_silence,
 )
 from edgecombo_export.speech.features import LOOK_AHEAD_HOPS, Features
 from edgecombo_export.speech.frontend import SAMPLE_RATE
@@ -23,6 +24,8 @@ from edgecombo_runtime.arrays import Array
 
 # This share of training utterances start from a warp carried over, which is this far off.
 CARRIED_SHARE, CARRIED_SPREAD = 0.3, 0.04
+# A group with a tenth of the largest one's audio is heard 10 ** BALANCE times as often.
+BALANCE, MOST_REPEATS = 0.35, 4
 CALIBRATION_EXAMPLES, CALIBRATION_HOPS = 60, 200
 CLIPS, CLIP_SECONDS = 12, 10
 
@@ -71,15 +74,27 @@ class Dataset:
         return self.warps.get(utterance.speaker or "", 1.0)
 
     def examples(self, random: np.random.Generator) -> Iterator[tuple[Example, float]]:
-        """Endless augmented utterances, each with its ideal warp, and some steady noise."""
+        """Endless augmented utterances, each with its ideal warp."""
+        timelines: dict[int, Timeline] = {}
+        background = self.label_set.background
         while True:
-            for index in random.permutation(len(self.utterances)):
+            counts = (self._repeats + random.random(len(self._repeats))).astype(int)
+            for index in random.permutation(np.repeat(np.arange(len(counts)), counts)):
                 utterance = self.utterances[index]
-                example = self.augmentation(utterance, self.priors, random)
-                yield example, self.warp_of(utterance) / example.scale
-                minutes = len(utterance.truth) / (60 * HOPS_A_SECOND)
-                for _ in range(random.poisson(self.augmentation.noises_a_minute * minutes)):
-                    yield self.augmentation.background(self.label_set.background, random), 1.0
+                if index not in timelines:
+                    timelines[index] = Timeline(utterance, self.priors)
+                for each in self.augmentation.examples(
+                    utterance, timelines[index], background, random
+                ):
+                    yield each, self.warp_of(utterance) / each.scale
+
+    @cached_property
+    def _repeats(self) -> Array:
+        """How often each utterance comes in a pass: more often if its group is outnumbered."""
+        groups = [utterance.recording.group or "" for utterance in self.utterances]
+        group_of = np.unique(groups, return_inverse=True)[1]
+        frames = np.bincount(group_of, [len(utterance.truth) for utterance in self.utterances])
+        return np.asarray(np.minimum((frames.max() / frames) ** BALANCE, MOST_REPEATS)[group_of])
 
     def batches(
         self, features: Features, streams: int, hops: int, random: np.random.Generator

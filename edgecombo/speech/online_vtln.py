@@ -7,10 +7,9 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from edgecombo.ensemble.backprop import Perceptron, Schedule, fit, shuffled_batches, softmax_error
-from edgecombo.speech.augmentation import NATS_A_DB
 from edgecombo.speech.dataset import Dataset
 from edgecombo.speech.trainer import Trainer
-from edgecombo.speech.utterances import UNLABELLED
+from edgecombo.speech.utterances import NATS_A_DB, UNLABELLED
 from edgecombo_export.layers import Layer, Network
 from edgecombo_export.speech.features import BAND_MEAN, BAND_SPREAD
 from edgecombo_export.speech.frontend import CHANNELS
@@ -97,7 +96,9 @@ def _with_varied_voices(dataset: Dataset) -> Dataset:
         scale_spread=max(TOTAL_SPREAD**2 - own_variance, LEAST_SPREAD**2) ** 0.5,
         formant_spread_channels=0.2,
         holds_a_minute=0,
-        noises_a_minute=12,
+        backgrounds_a_minute=12,
+        child_share=0,
+        words_a_minute=0,
     )
     return replace(dataset, augmentation=augmentation)
 

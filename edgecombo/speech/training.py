@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from edgecombo.budget.devices import find_device
 from edgecombo.budget.limits import Budget
 from edgecombo.data.corpus import Corpus, read_corpus
+from edgecombo.data.recording import Tally
 from edgecombo.ensemble.fusion import COMMITTEES, Fusion, check_combiner
 from edgecombo.options import PRECISIONS, VTLN_MODES, WARP_SHAPES, Options, check_group_weights
 from edgecombo.speech.architecture import (
@@ -19,14 +20,18 @@ from edgecombo.speech.architecture import (
     choose_architecture,
     training_metadata,
 )
+from edgecombo.speech.augmentation import Augmentation
 from edgecombo.speech.dataset import Dataset
 from edgecombo.speech.holdout import Split, split_utterances
+from edgecombo.speech.noises import read_noises
 from edgecombo.speech.offline_vtln import OfflineWarps
 from edgecombo.speech.online_vtln import fit_tracker
 from edgecombo.speech.result import TrainedSpeech
+from edgecombo.speech.rooms import read_rooms
 from edgecombo.speech.selection import Validation
 from edgecombo.speech.summary import summarise
 from edgecombo.speech.trainer import LEARNING_RATE, Trainer, training_frames
+from edgecombo.speech.transcripts import time_transcripts
 from edgecombo.speech.utterances import LabelSet, read_utterances
 from edgecombo_export.speech.model import AcousticModel
 from edgecombo_runtime.errors import InputError
@@ -98,7 +103,7 @@ def train_on(corpus: Corpus, options: Options) -> TrainedSpeech:
 
 
 def _train_on(corpus: Corpus, options: Options) -> TrainedSpeech:
-    architecture, split, dataset = prepare(corpus, options)
+    architecture, split, dataset, notes = prepare(corpus, options)
     training = replace(dataset, utterances=split.training)
     random = np.random.default_rng(options.seed)
     trainer = Trainer(training_frames(training, options.effort), random, options.jobs)
@@ -118,21 +123,26 @@ def _train_on(corpus: Corpus, options: Options) -> TrainedSpeech:
         frames, rate = int(trainer.frames * REFIT_LENGTH), LEARNING_RATE * REFIT_RATE
         refit = replace(trainer, frames=frames, learning_rate=rate)
         trained = replace(trained, model=refit.fit("Adding held-out data", trained.model, dataset))
-    trained.summary = summarise(trained, selection, dataset, split.description, corpus.notes)
+    trained.summary = summarise(trained, selection, dataset, split.description, notes)
     return trained
 
 
-def prepare(corpus: Corpus, options: Options) -> tuple[Architecture, Split, Dataset]:
-    """The model's shape, the held-out split, and all the data with the speakers' warps."""
-    recordings = corpus.recordings
-    check_group_weights(options.group_weights, filter(None, (r.group for r in recordings)))
-    label_set = LabelSet.of(recordings)
+def prepare(corpus: Corpus, options: Options) -> tuple[Architecture, Split, Dataset, list[str]]:
+    """The model's shape, the held-out split, all the data, and notes on what was left out."""
+    check_group_weights(options.group_weights, filter(None, (r.group for r in corpus.recordings)))
+    rooms, noises, tally = read_rooms(options.rooms), read_noises(options.noise), Tally()
+    corpus = time_transcripts(corpus, options)
+    recordings, label_set = corpus.recordings, LabelSet.of(corpus.recordings)
     seconds = sum(s.end_s - s.start_s for r in recordings for s in r.segments)
     architecture = choose_architecture(label_set, seconds, options)
-    split = split_utterances(read_utterances(recordings, label_set), options.seed)
+    utterances = read_utterances(
+        recordings, label_set, rooms, seed=options.seed, jobs=options.jobs, tally=tally
+    )
+    split = split_utterances(utterances, options.seed)
     offline = OfflineWarps(split.training, label_set.classes, options.warp_shape)
     warps = {**offline.of_new_speakers(split.held), **offline.warps}
-    return architecture, split, Dataset(split.training + split.held, label_set, warps)
+    dataset = Dataset(split.training + split.held, label_set, warps, Augmentation(noises=noises))
+    return architecture, split, dataset, corpus.notes + tally.sentences()
 
 
 def fit_model(

@@ -44,13 +44,13 @@ class Result(NamedTuple):
 
 
 def compare_speech(corpus: Corpus, test: Corpus, options: Options) -> Outcome:
-    architecture, split, dataset = prepare(corpus, options)
+    architecture, split, dataset, notes = prepare(corpus, options)
     dataset = replace(dataset, utterances=split.training)
     combiners = [options.combiner] if options.combiner else [*COMBINERS, *COMMITTEES]
     outcome = Outcome(
         f"Trained on {counted(len(corpus.recordings), 'recording')}, "
         f"tested on {len(test.recordings):,}",
-        notes=corpus.notes + test.notes,
+        notes=notes + test.notes,
     )
     for mode, title in MODES.items():
         own = replace(options, vtln=mode, combiner=None)
@@ -88,7 +88,7 @@ def offline_result(
         return interpolation(channel_of(SHAPES[options.warp_shape](CHANNEL_HZ, warp)))
 
     utterances = [u.mapped(warping(dataset.warp_of(u))) for u in dataset.utterances]
-    augmentation = replace(dataset.augmentation, scale_spread=CARRIED_SPREAD)
+    augmentation = replace(dataset.augmentation, scale_spread=CARRIED_SPREAD, child_share=0)
     warped = Dataset(utterances, label_set, augmentation=augmentation)
     alone = replace(architecture, kinds=architecture.kinds[:1])
     own = replace(options, vtln="off", combiner=None)
