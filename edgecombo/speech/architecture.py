@@ -9,6 +9,7 @@ from edgecombo.budget.fitting import widest
 from edgecombo.ensemble.backprop import Perceptron
 from edgecombo.ensemble.fusion import COMBINERS, COMMITTEES
 from edgecombo.options import Options
+from edgecombo.speech.augmentation import LEAST_BANDWIDTH_HZ
 from edgecombo.speech.online_vtln import initial_tracker
 from edgecombo.speech.utterances import HOPS_A_SECOND, LabelSet
 from edgecombo_export.draft import Draft
@@ -163,4 +164,5 @@ def training_metadata(
         "combiner": options.combiner or "ahp",
         "priors": [float(f"{prior:.2g}") for prior in priors],
         "segment_hops": segment_hops,
+        "min_bandwidth_hz": LEAST_BANDWIDTH_HZ,
     }

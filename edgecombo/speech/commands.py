@@ -14,7 +14,11 @@ from edgecombo_runtime.speech.model import SpeechModel
 
 def open_corpus(data: Path, options: Options) -> Corpus:
     return read_corpus(
-        data, tier=options.tier, label_map=options.label_map, speakers=options.speakers
+        data,
+        tier=options.tier,
+        label_map=options.label_map,
+        speakers=options.speakers,
+        encoding=options.encoding,
     )
 
 

@@ -67,6 +67,9 @@ def _kept(utterances: Sequence[Utterance], masks: list[Array]) -> list[Utterance
 def _description(training: list[Utterance], held: list[Utterance]) -> str:
     speakers = {utterance.speaker for utterance in held}
     if None not in speakers and speakers.isdisjoint(u.speaker for u in training):
+        if any(utterance.recording.speaker_is_guess for utterance in held):
+            folders = counted(len(speakers), "held-out folder")
+            return f"{folders}, which may be of the training speakers"
         return counted(len(speakers), "held-out speaker")
     frames = sum((utterance.truth != UNLABELLED).sum() for utterance in held)
     return f"{frames / 100:.1f} s of held-out audio, which may be of the training speakers"

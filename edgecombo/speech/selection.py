@@ -1,7 +1,7 @@
 """What the held-out speakers decide: the members' weights, which members stay, and int8."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle, islice
 
 import numpy as np
 from sklearn.metrics import confusion_matrix
@@ -13,10 +13,12 @@ from edgecombo.ensemble.evidence import Evidence
 from edgecombo.ensemble.fusion import COMMITTEES, Fusion, fit_fusion
 from edgecombo.options import Options
 from edgecombo.report.outcome import Confusion, counted
+from edgecombo.speech.augmentation import conditions
+from edgecombo.speech.dataset import Dataset
 from edgecombo.speech.graphs import FineGraph
 from edgecombo.speech.network import SpeechNetwork
 from edgecombo.speech.result import TrainedSpeech
-from edgecombo.speech.utterances import UNLABELLED, Utterance
+from edgecombo.speech.utterances import UNLABELLED
 from edgecombo_export.speech.features import LOOK_AHEAD_HOPS
 from edgecombo_export.speech.model import AcousticModel
 from edgecombo_export.speech.writer import draft_speech
@@ -26,6 +28,7 @@ from edgecombo_runtime.arrays import Array
 # best to blend two members, so AHP goes by criteria that stay nearer to equal weights.
 LEAST_SOUNDS_FOR_BLEND = 1000
 CAUTIOUS_CRITERIA = {"error": 0.4, "log_loss": 0.4, "disputes": 0.2}
+CLEAN = "as recorded"
 
 
 @dataclass(frozen=True)
@@ -38,14 +41,27 @@ class Selection:
     member_accuracy: dict[str, float]
     confusion: Confusion
     group_accuracy: dict[str, float]
+    condition_accuracy: dict[str, float]
 
 
 class Validation:
-    """A model's members, scored on the held-out utterances."""
+    """A model's members, scored on the held-out utterances.
 
-    def __init__(self, model: AcousticModel, held: Sequence[Utterance], options: Options) -> None:
-        self._held, self._options, self._labels = held, options, list(model.labels)
-        frames = np.concatenate([utterance.truth for utterance in held])
+    Each utterance is heard as recorded, which gives the scores, and once more in a hard
+    condition. AHP compares the members within each group of speakers and each condition.
+    """
+
+    def __init__(self, model: AcousticModel, held: Dataset, options: Options) -> None:
+        self._options, self._labels = options, list(model.labels)
+        random, hard = np.random.default_rng(options.seed), conditions(held.augmentation.noises)
+        utterances = held.utterances
+        names = [CLEAN] * len(utterances) + list(islice(cycle(hard), len(utterances)))
+        self._clean = [utterance.fine for utterance in utterances]
+        altered = [
+            hard[name].played(utterance, np.arange(len(utterance.truth)), random).fine
+            for utterance, name in zip(utterances, names[len(utterances) :], strict=True)
+        ]
+        frames = np.concatenate([utterance.truth for utterance in utterances])
         self._known = frames != UNLABELLED
         self._truth = frames[self._known]
         # Background frames shape the weights, but only frames with a label count in a score.
@@ -53,30 +69,35 @@ class Validation:
         self._sounds = np.count_nonzero(
             np.diff(frames, prepend=UNLABELLED)[self._known][self._scored]
         )
-        lengths = [len(utterance.truth) for utterance in held]
-        self._groups = np.repeat([u.recording.group or "" for u in held], lengths)[self._known]
+        lengths = [np.count_nonzero(utterance.truth != UNLABELLED) for utterance in utterances]
+        self._groups = np.repeat([u.recording.group or "" for u in utterances], lengths)
+        self._conditions = np.repeat(names, lengths * 2)
         features, network = FineGraph(model.features), SpeechNetwork(model)
-        answers = np.concatenate([network.probabilities(features(u.fine)) for u in held], axis=1)
-        names = (member.name for member in model.members)
-        self._answers = dict(zip(names, answers[:, self._known], strict=True))
+        answers = [network.probabilities(features(fine)) for fine in self._clean + altered]
+        known = np.concatenate(answers, axis=1)[:, np.tile(self._known, 2)]
+        self._answers = dict(zip((member.name for member in model.members), known, strict=True))
 
     @property
     def member_accuracy(self) -> dict[str, float]:
         return {
-            name: self._accuracy(rows[:, : len(self._labels)].argmax(axis=1))
+            name: self._accuracy(rows[: len(self._truth), : len(self._labels)].argmax(axis=1))
             for name, rows in self._answers.items()
         }
 
     def fit_fusion(self, model: AcousticModel, combiner: str | None = None) -> Fusion:
         """For some or all of the members."""
-        options = self._options
+        options, is_large = self._options, self._sounds >= LEAST_SOUNDS_FOR_BLEND
+        groups, weights = np.tile(self._groups, 2), options.group_weights or {}
+        if is_large:
+            groups = np.strings.add(np.strings.add(groups, "/"), self._conditions)
+            weights = {str(g): weights.get(g.rpartition("/")[0], 1) for g in np.unique(groups)}
         return fit_fusion(
             self._probabilities(model),
-            self._truth,
+            np.tile(self._truth, 2),
             combiner or options.combiner or "ahp",
-            groups=self._groups if options.group_weights else None,
-            group_weights=options.group_weights,
-            criteria=CAUTIOUS_CRITERIA if self._sounds < LEAST_SOUNDS_FOR_BLEND else None,
+            groups=groups if weights else None,
+            group_weights=weights,
+            criteria=None if is_large else CAUTIOUS_CRITERIA,
             seed=options.seed,
         )
 
@@ -88,7 +109,7 @@ class Validation:
             for precision in ("int8", "float32") if wanted == "auto" else (wanted,):
                 model = subset.exported(precision)
                 graph = FineGraph(model)
-                rows = np.concatenate([graph(u.fine)[LOOK_AHEAD_HOPS:] for u in self._held])
+                rows = np.concatenate([graph(fine)[LOOK_AHEAD_HOPS:] for fine in self._clean])
                 answers = rows.argmax(axis=1)[self._known]
                 name = f"{counted(len(model.members), 'member')}, {precision}"
                 cost = price(draft_speech(model), budget)
@@ -107,7 +128,17 @@ class Validation:
             self.member_accuracy,
             Confusion(labels, confusion_matrix(truth, answers, labels=range(len(labels)))),
             {g: float(np.mean((answers == truth)[groups == g])) for g in sorted(set(groups)) if g},
+            self._condition_accuracy(models[chosen]),
         )
+
+    def _condition_accuracy(self, trained: TrainedSpeech) -> dict[str, float]:
+        fused = trained.fusion(self._probabilities(trained.model))[:, : len(self._labels)]
+        scored = np.tile(self._scored, 2)
+        right, names = (
+            (fused.argmax(axis=1) == np.tile(self._truth, 2))[scored],
+            self._conditions[scored],
+        )
+        return {str(name): float(right[names == name].mean()) for name in np.unique(names)}
 
     def _subsets(self, trained: TrainedSpeech) -> list[tuple[TrainedSpeech, bool]]:
         """Without one weakest member after another, and whether those added nothing.
@@ -133,7 +164,7 @@ class Validation:
 
     def _loss(self, trained: TrainedSpeech) -> float:
         fused = trained.fusion(self._probabilities(trained.model))
-        return float(-np.log(Evidence(fused[None], self._truth).likelihoods).mean())
+        return float(-np.log(Evidence(fused[None], np.tile(self._truth, 2)).likelihoods).mean())
 
     def _accuracy(self, answers: Array) -> float:
         return float((answers == self._truth)[self._scored].sum() / max(self._scored.sum(), 1))

@@ -12,7 +12,7 @@ from edgecombo.ensemble.fusion import COMMITTEES
 from edgecombo.report.outcome import Outcome, Table, counted
 from edgecombo.speech.dataset import Dataset
 from edgecombo.speech.result import TrainedSpeech
-from edgecombo.speech.selection import Selection
+from edgecombo.speech.selection import CLEAN, Selection
 from edgecombo_export.speech.verification import compare
 
 NO_GROUP = "speakers"
@@ -34,6 +34,10 @@ def summarise(
         group_accuracy=choice.group_accuracy,
     )
     _add_members(outcome, trained, choice, held_out)
+    hard = {name: share for name, share in choice.condition_accuracy.items() if name != CLEAN}
+    listed = ", ".join(f"{name} {share:.1%}" for name, share in hard.items())
+    outcome.notes.append(f"Frames right with the held-out audio made harder: {listed}.")
+    outcome.figures["condition_accuracy"] = hard
     difference, agreement = compare(model, trained.references, trained.fusion.rule)
     outcome.notes.append(
         f"The int8 file gives the members' own label on {agreement:.1%} of sample frames."
@@ -84,7 +88,7 @@ def _add_members(
         for name, accuracy in choice.member_accuracy.items()
     ]
     rows.append([f"ensemble ({combiner})", f"{choice.chosen.accuracy:.2%}", ""])
-    use = "" if combiner in COMMITTEES else " (used for the weights, then trained on)"
+    use = "" if combiner in COMMITTEES else " (used for the weights)"
     outcome.tables.append(Table(f"Scores on {held_out}{use}", ["member", "frames", "weight"], rows))
     ratio = fusion.consistency_ratio
     if combiner == "ahp":

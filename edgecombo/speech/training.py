@@ -39,13 +39,18 @@ from edgecombo_runtime.errors import InputError
 EFFORTS = (0.01, 100)
 # The last pass, which adds the held-out speakers, has these shares of the length and the rate.
 REFIT_LENGTH, REFIT_RATE = 0.25, 0.3
+# It is left out if the members have already learned from this share of the corpus.
+REFIT_UNDER = 0.95
 
 AnyPath = str | os.PathLike[str]
 
 
 def train_speech(
-    data: AnyPath,
+    data: AnyPath | Sequence[AnyPath],
     *,
+    lexicon: AnyPath | None = None,
+    noise: AnyPath | None = None,
+    rooms: AnyPath | None = None,
     members: Sequence[str] | None = None,
     combiner: str = "ahp",
     vtln: str = "realtime",
@@ -56,11 +61,12 @@ def train_speech(
     group_weights: Mapping[str, float] | None = None,
     tier: str | None = None,
     label_map: AnyPath | Mapping[str, str] | None = None,
+    encoding: str | None = None,
     effort: float = 1.0,
     seed: int = 0,
     jobs: int = -1,
 ) -> TrainedSpeech:
-    """Train on a folder or manifest of labelled audio. Pass the result to `export`.
+    """Train on folders or manifests of labelled or transcribed audio, for `export`.
 
     The arguments are the options of `edgecombo export`. `budget` is a `Budget`, or a device's
     name or TOML file. If nothing fits it, `BudgetError` is raised before any training.
@@ -78,11 +84,19 @@ def train_speech(
         vtln=vtln,
         warp_shape=warp_shape,
         effort=effort,
+        encoding=encoding,
+        lexicon=_path(lexicon),
+        noise=_path(noise),
+        rooms=_path(rooms),
         fill_budget=budget is not None,
     )
     check_options(options)
-    corpus = read_corpus(Path(data), tier=tier, label_map=label_map, speakers=speakers)
+    corpus = read_corpus(data, tier=tier, label_map=label_map, speakers=speakers, encoding=encoding)
     return train_on(corpus, options)
+
+
+def _path(given: AnyPath | None) -> Path | None:
+    return None if given is None else Path(given)
 
 
 def check_options(options: Options) -> None:
@@ -109,7 +123,7 @@ def _train_on(corpus: Corpus, options: Options) -> TrainedSpeech:
     trainer = Trainer(training_frames(training, options.effort), random, options.jobs)
     model, fusion = fit_model(architecture, training, trainer, options)
 
-    validation = Validation(model, split.held, options)
+    validation = Validation(model, replace(dataset, utterances=split.held), options)
     trained = TrainedSpeech(
         replace(model, metadata=training_metadata(dataset.priors, dataset.segment_hops, options)),
         fusion or validation.fit_fusion(model),
@@ -119,7 +133,7 @@ def _train_on(corpus: Corpus, options: Options) -> TrainedSpeech:
     )
     selection = validation.select(trained)
     trained = selection.trained
-    if options.combiner not in COMMITTEES:
+    if options.combiner not in COMMITTEES and training.frames < REFIT_UNDER * dataset.frames:
         frames, rate = int(trainer.frames * REFIT_LENGTH), LEARNING_RATE * REFIT_RATE
         refit = replace(trainer, frames=frames, learning_rate=rate)
         trained = replace(trained, model=refit.fit("Adding held-out data", trained.model, dataset))
@@ -131,6 +145,9 @@ def prepare(corpus: Corpus, options: Options) -> tuple[Architecture, Split, Data
     """The model's shape, the held-out split, all the data, and notes on what was left out."""
     check_group_weights(options.group_weights, filter(None, (r.group for r in corpus.recordings)))
     rooms, noises, tally = read_rooms(options.rooms), read_noises(options.noise), Tally()
+    if any(recording.transcripts for recording in corpus.recordings):
+        # A hopeless budget is refused before the long work of aligning.
+        choose_architecture(LabelSet(["", "sil"]), 1, options)
     corpus = time_transcripts(corpus, options)
     recordings, label_set = corpus.recordings, LabelSet.of(corpus.recordings)
     seconds = sum(s.end_s - s.start_s for r in recordings for s in r.segments)

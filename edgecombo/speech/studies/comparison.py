@@ -112,7 +112,7 @@ def _study(
 ) -> dict[str, Result]:
     trainer = _trainer(dataset, options)
     model, _ = fit_model(architecture, dataset, trainer, options)
-    validation = Validation(model, split.held, options)
+    validation = Validation(model, replace(dataset, utterances=split.held), options)
     rows = dataset.calibration_rows(model.features, trainer.random)
 
     def size_bytes(part: AcousticModel, fusion: Fusion) -> int:
