@@ -9,7 +9,7 @@ from typing import Any
 from edgecombo.budget.arguments import add_budget_arguments, budget_from_arguments
 from edgecombo.options import PRECISIONS, VTLN_MODES, WARP_SHAPES, Options
 
-DATA_HELP = "a folder or manifest of labelled audio, a CSV or TSV table, or a CoNLL(-U) file"
+DATA_HELP = "labelled or transcribed audio, a CSV or TSV table, or a CoNLL(-U) file"
 
 
 def add_data_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,6 +18,7 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     )
     speech = parser.add_argument_group("reading speech")
     speech.add_argument("--speakers", metavar="FILE.csv", type=Path, help="columns speaker,group")
+    speech.add_argument("--lexicon", metavar="FILE", type=Path, help="pronounces the transcripts")
     speech.add_argument("--tier", metavar="NAME", help="the TextGrid tier that holds the phones")
     speech.add_argument("--label-map", metavar="FILE|NAME", type=Path, help="folds or drops labels")
     tables = parser.add_argument_group("reading tables and tagged text")
@@ -54,7 +55,6 @@ def add_training_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--vtln", choices=VTLN_MODES, help="default: realtime")
     group.add_argument("--warp-shape", choices=WARP_SHAPES, help="default: piecewise")
     group.add_argument("--effort", metavar="1.0", type=float, help="speech: scales training time")
-    group.add_argument("--lexicon", metavar="FILE", type=Path, help="pronounces the transcripts")
     group.add_argument("--noise", metavar="FOLDER", type=Path, help="recorded noises to train in")
     group.add_argument("--rooms", metavar="FOLDER", type=Path, help="impulse responses, likewise")
     group.add_argument("--seed", metavar="N", type=_seed, help="default: 0")

@@ -26,6 +26,9 @@ KINDS_OF_OPTION = {
     "speakers": ["speech"],
     "tier": ["speech"],
     "label_map": ["speech"],
+    "lexicon": ["speech"],
+    "noise": ["speech"],
+    "rooms": ["speech"],
     "effort": ["speech"],
     "carry_warp": ["speech"],
     "group_weights": ["speech", "table"],
@@ -114,7 +117,11 @@ def check_outputs(
     outputs: Iterable[Path | None], kind: str, data: Path, options: Options, *also_read: Path | None
 ) -> None:
     """Refuse, before any work, an output that cannot be written or that the command reads."""
-    inputs = [path for path in (data, options.speakers, options.label_map, *also_read) if path]
+    inputs = [
+        path
+        for path in (data, options.speakers, options.label_map, options.lexicon, *also_read)
+        if path
+    ]
     for output in filter(None, outputs):
         check_output(output, inputs)
         # Reading a corpus is slow, and an earlier model or report is no part of one.

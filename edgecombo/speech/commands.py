@@ -10,6 +10,7 @@ from edgecombo.speech.studies.comparison import compare_speech
 from edgecombo.speech.training import check_options, train_on
 from edgecombo_export.draft import Draft
 from edgecombo_runtime.speech.model import SpeechModel
+from edgecombo_runtime.speech.reading import read_lexicon
 
 
 def open_corpus(data: Path, options: Options) -> Corpus:
@@ -32,7 +33,8 @@ def train(data: Path, options: Options) -> tuple[Draft, Outcome]:
 
 
 def evaluate(model: SpeechModel, data: Path, options: Options) -> Outcome:
-    return evaluate_corpus(model, open_corpus(data, options), options.carry_warp)
+    lexicon = read_lexicon(options.lexicon, options.encoding) if options.lexicon else None
+    return evaluate_corpus(model, open_corpus(data, options), options.carry_warp, lexicon=lexicon)
 
 
 def compare(data: Path, test: Path, options: Options) -> Outcome:

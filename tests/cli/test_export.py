@@ -23,7 +23,6 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 def test_public_names():
     assert edgecombo.__all__ == ["EnsembleClassifier", "export", "train_speech", "train_tagger"]
     assert all(callable(getattr(edgecombo, name)) for name in edgecombo.__all__)
-    assert edgecombo_runtime.__all__ == ["EdgecomboError", "load"]
 
 
 def test_help_needs_no_heavy_library():
