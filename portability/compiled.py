@@ -17,9 +17,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from targets import HERE, INSTRUCTION_COUNTER, PROJECT, emulator_command
 
-from edgecombo_export.c.folder import place_source
 from edgecombo_export.c.source import write_source
 from edgecombo_export.c.verification import compare, example_inputs, expected_probabilities
+from edgecombo_export.c.wasm import compile_wasm
 from edgecombo_runtime import EdgecomboError, load
 from edgecombo_runtime.text import for_terminal
 
@@ -103,8 +103,6 @@ def with_sanitisers(folder, compiler):
 
 
 def as_wasm(folder, model):
-    from edgecombo_export.c.wasm import compile_wasm
-
     module = compile_wasm(model)
     (folder / "model.wasm").write_bytes(module)
     call(folder, "node", HERE / "driver.cjs")
@@ -119,7 +117,7 @@ def run_on(target, model, inputs):
         folder = Path(name)
         inputs.tofile(folder / "inputs.bin")
         if target != "wasm":
-            place_source(write_source(model, "model"), folder)
+            write_source(model, "model").write(folder)
         if target in CORTEX_M:
             run = on_cortex_m(target, folder)
         elif target == "cortex-a53":

@@ -3,18 +3,17 @@
 import warnings
 from collections.abc import Sequence
 
-from edgecombo.budget import profile_command
-from edgecombo.cli import compare, devices, evaluate, export, run
 from edgecombo_runtime.commands import main as device
 
 COMMANDS = {
-    "export": export,
-    "evaluate": evaluate,
-    "compare": compare,
-    "devices": devices,
+    "export": "edgecombo.cli.export",
+    "evaluate": "edgecombo.cli.evaluate",
+    "compare": "edgecombo.cli.compare",
+    "compile": "edgecombo.cli.compile",
+    "devices": "edgecombo.cli.devices",
     **device.COMMANDS,
-    "run": run,
-    "profile": profile_command,
+    "run": "edgecombo.cli.run",
+    "profile": "edgecombo.budget.profile_command",
 }
 
 
@@ -22,4 +21,4 @@ def main(argv: Sequence[str] | None = None) -> int:
     # scikit-learn's guess that many rare labels are a regression target; the summary counts them.
     warnings.filterwarnings("ignore", "The number of unique classes")
     description = "Train a small ensemble, export it as one ONNX file, and measure it."
-    return device.dispatch(device.build_parser("edgecombo", description, COMMANDS), argv)
+    return device.run_command("edgecombo", description, COMMANDS, argv)

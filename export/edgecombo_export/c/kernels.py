@@ -5,7 +5,7 @@ functions are kept. Its `main` function, with an array on the stack for each ten
 """
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -59,7 +59,17 @@ def generate_kernels(steps: Sequence[Node]) -> tuple[dict[Node, Kernel], list[st
             kernels[_signature(node)] = kernel
         else:
             helpers.append(function)
-    return {step: kernels[_signature(step)] for step in steps}, helpers
+    return {step: kernels[_signature(step)] for step in steps}, _called(helpers, kernels.values())
+
+
+def _called(helpers: list[str], kernels: Iterable[Kernel]) -> list[str]:
+    """The generator writes some that nothing calls, which clang warns of."""
+    callers, kept = "".join(kernel.text for kernel in kernels), []
+    for text in reversed(helpers):
+        if f"{text.partition('(')[0].split()[-1]}(" in callers:
+            callers += text
+            kept.append(text)
+    return kept[::-1]
 
 
 def _signature(node: Node) -> Hashable:

@@ -12,6 +12,7 @@ from edgecombo_export.c.passes.repeats import merge_repeats
 from edgecombo_export.c.passes.rounding import round_by_cast
 from edgecombo_export.c.passes.scaling import merge_scales
 from edgecombo_export.c.passes.biases import add_in_product
+from edgecombo_export.c.passes.flattening import flatten
 from edgecombo_export.c.passes.sparse import skip_zeros
 from edgecombo_export.c.passes.views import as_view
 from edgecombo_export.c.reading import read_program
@@ -30,6 +31,7 @@ PASSES: list[Rule] = [
     skip_zeros,
     lay_out_product,
     add_in_product,
+    flatten,
     read_narrow,
     as_view,
 ]

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -68,6 +69,12 @@ class Source:
     plan: Plan
     files: dict[str, str]
     values: dict[str, Any]
+
+    def write(self, folder: Path) -> Path:
+        """Gives the path of the .c file."""
+        for file, text in self.files.items():
+            (folder / file).write_text(text)
+        return folder / f"{self.values['name']}.c"
 
 
 def write_source(model: Model, name: str) -> Source:

@@ -1,4 +1,4 @@
-"""Weights that the file stores as bytes stay bytes. Their scales move to the rows or the result."""
+"""Weights that the file stores small stay small. Their scales move to the rows or the result."""
 
 from typing import NamedTuple
 
@@ -52,22 +52,26 @@ def _product(x: Tensor, packed: Packed) -> Tensor | None:
 def _packed(weights: Tensor) -> Packed | None:
     if not (weights.is_constant and weights.size >= LEAST_WEIGHTS and weights.dtype.kind == "f"):
         return None
-    return _unpack(weights) if _holds_bytes(weights) else None
+    return _unpack(weights) if _is_stored_small(weights) else None
 
 
-def _holds_bytes(tensor: Tensor) -> bool:
+def _is_stored_small(tensor: Tensor) -> bool:
     if tensor.node is None:
-        return tensor.dtype in (np.int8, np.uint8) and tensor.size > 1
+        return tensor.dtype in (np.int8, np.uint8, np.float16) and tensor.size > 1
     if tensor.made_by("Concat"):
-        return any(map(_holds_bytes, tensor.node.inputs))
+        return any(map(_is_stored_small, tensor.node.inputs))
     steps = (*MOVES, "Cast", "DequantizeLinear", "Mul", "Div", "Add", "Sub")
-    return tensor.node.operator in steps and _holds_bytes(tensor.node.inputs[0])
+    return tensor.node.operator in steps and _is_stored_small(tensor.node.inputs[0])
 
 
 def _unpack(tensor: Tensor) -> Packed:
     node, zeros = tensor.node, np.zeros(tensor.shape)
-    if not _holds_bytes(tensor):
+    if not _is_stored_small(tensor):
         return Packed(zeros, zeros, zeros + tensor.value)
+    if tensor.dtype == np.float16:
+        # C99 has no such type. 16-bit steps of each column's range take the same room.
+        steps = np.abs(tensor.value).max(axis=0).astype(float) / 32767
+        return Packed(np.rint(tensor.value / np.where(steps, steps, 1)), zeros + steps, zeros)
     if node is None or tensor.dtype.kind != "f":
         return Packed(zeros + tensor.value, zeros + 1, zeros)
     if node.operator == "Concat":
