@@ -28,7 +28,11 @@ class Compiled:
 
 
 def compile_model(
-    model: str | os.PathLike[str], folder: str | os.PathLike[str], name: str | None = None, *, wasm: bool = False
+    model: str | os.PathLike[str],
+    folder: str | os.PathLike[str],
+    name: str | None = None,
+    *,
+    wasm: bool = False,
 ) -> Compiled:
     """Write NAME.h, NAME.c, NAME.md and build files. `name` follows from the file's by default.
 

@@ -47,7 +47,7 @@ class Kernel:
 
 def generate_kernels(steps: Sequence[Node]) -> tuple[dict[Node, Kernel], list[str]]:
     """Each step's function, and the helpers that those call. Steps that are alike share one."""
-    distinct = {_signature(step): step for step in steps}
+    distinct = {signature(step): step for step in steps}
     nodes, source = list(distinct.values()), _generate(list(distinct.values()))
     calls = dict(_CALL.findall(source))
     kernels, helpers = {}, []
@@ -56,10 +56,10 @@ def generate_kernels(steps: Sequence[Node]) -> tuple[dict[Node, Kernel], list[st
             node = nodes[int(head[2])]
             name = f"{node.operator.lower()}_{head[2]}"
             kernel = _kernel(node, name, head[3], calls[head[1]], function[head.end() :])
-            kernels[_signature(node)] = kernel
+            kernels[signature(node)] = kernel
         else:
             helpers.append(function)
-    return {step: kernels[_signature(step)] for step in steps}, _called(helpers, kernels.values())
+    return {step: kernels[signature(step)] for step in steps}, _called(helpers, kernels.values())
 
 
 def _called(helpers: list[str], kernels: Iterable[Kernel]) -> list[str]:
@@ -72,7 +72,8 @@ def _called(helpers: list[str], kernels: Iterable[Kernel]) -> list[str]:
     return kept[::-1]
 
 
-def _signature(node: Node) -> Hashable:
+def signature(node: Node) -> Hashable:
+    """Equal for steps that can share a function."""
     settings = [tensor.value.tolist() for tensor in node.inputs[len(operands(node)) :]]
     tensors = [(tensor.dtype, tensor.shape) for tensor in node.inputs + node.outputs]
     return repr((node.operator, node.attributes, node.types, tensors, settings))
@@ -84,7 +85,7 @@ def _generate(nodes: Sequence[Node]) -> str:
         from emx_onnx_cgen.errors import CompilerError
     except ImportError as error:
         raise MissingExtraError(
-            "writing C needs the extra `c`: in edgecombo's folder, run pip install \".[c]\""
+            'writing C needs the extra `c`: in edgecombo\'s folder, run pip install ".[c]"'
         ) from error
     options = CompilerOptions(restrict_arrays=False, large_weight_threshold=0)
     try:
@@ -129,5 +130,7 @@ def _kernel(node: Node, name: str, declared: str, arguments: str, body: str) -> 
             body = f"\n    (void){variable};{body}"
     if is_product:
         body = "\n    ANY_ORDER" + _SUM_LOOP.sub(r"\1UNROLL(\2)\n\1", body)
-    text = f"static {'' if is_product else 'inline '}void {name}({', '.join(declarations)}) {{{body}"
+    text = (
+        f"static {'' if is_product else 'inline '}void {name}({', '.join(declarations)}) {{{body}"
+    )
     return Kernel(name, parameters, text, is_product)

@@ -15,8 +15,32 @@ from edgecombo_export.c.tensors import Node, Program, Tensor
 
 # Each output value of these depends only on the input values in the same position.
 ELEMENTWISE = frozenset(
-    "Abs Add And Clip Cos Div Exp Log Max Min Mul Neg Not Or Pow Reciprocal Relu Sigmoid Sign "
-    "Softplus Sqrt Sub Tanh Where".split()
+    [
+        "Abs",
+        "Add",
+        "And",
+        "Clip",
+        "Cos",
+        "Div",
+        "Exp",
+        "Log",
+        "Max",
+        "Min",
+        "Mul",
+        "Neg",
+        "Not",
+        "Or",
+        "Pow",
+        "Reciprocal",
+        "Relu",
+        "Sigmoid",
+        "Sign",
+        "Softplus",
+        "Sqrt",
+        "Sub",
+        "Tanh",
+        "Where",
+    ]
 )
 # The inputs from this position on are settings, which the generator writes into its loops.
 SETTINGS_FROM = {"Slice": 1, "Split": 1, "ReduceSum": 1, "TopK": 1, "Pad": 1, "Expand": 1}
@@ -76,7 +100,9 @@ def _add_copies(plan: Plan, program: Program) -> None:
     """Each output is stored as soon as it is known, and nothing more reads what it replaces."""
     pairs = []
     for name, source in program.outputs.items():
-        target = program.inputs.get(name.removeprefix("next_")) or Tensor(source.dtype, source.shape)
+        target = program.inputs.get(name.removeprefix("next_")) or Tensor(
+            source.dtype, source.shape
+        )
         plan.arrays.setdefault(target, name)
         if plan.place(source).owner in plan.arrays:
             # An input that is passed on goes by way of scratch, since it may be replaced too.
@@ -115,7 +141,9 @@ def _share_scratch(plan: Plan) -> None:
         taken = sorted(
             (offset, offset + other.size)
             for other, offset in plan.offsets.items()
-            if other.dtype == tensor.dtype and born[other] <= ends[tensor] and born[tensor] <= ends[other]
+            if other.dtype == tensor.dtype
+            and born[other] <= ends[tensor]
+            and born[tensor] <= ends[other]
         )
         offset = 0
         for start, stop in taken:

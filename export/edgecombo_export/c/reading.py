@@ -29,7 +29,9 @@ def _input(port: Any) -> Tensor:
 
 
 def _read(graph: onnx.GraphProto, scope: Scope) -> list[Tensor]:
-    scope.update({stored.name: constant(numpy_helper.to_array(stored)) for stored in graph.initializer})
+    scope.update(
+        {stored.name: constant(numpy_helper.to_array(stored)) for stored in graph.initializer}
+    )
     for node in graph.node:
         scope.update(zip(node.output, _outputs(node, scope), strict=True))
         scope[""] = ABSENT

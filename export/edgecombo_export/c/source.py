@@ -9,7 +9,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from edgecombo_export.c.kernels import c_type
-from edgecombo_export.c.lowering import lower
+from edgecombo_export.c.lowering import check_kind, lower
 from edgecombo_export.c.memory import Plan, plan_memory
 from edgecombo_export.c.passes.layout import SHORT_SUM
 from edgecombo_export.c.statements import Statements, c_identifier, c_numbers, c_string
@@ -22,9 +22,36 @@ MARK = "Written by `edgecombo compile`"
 MAX_NAME_LENGTH = 48
 # A header of one of these names would hide the C library's.
 SYSTEM_HEADERS = frozenset(
-    "alloca arduino assert complex ctype endian errno features fenv float inttypes limits locale "
-    "math newlib setjmp signal stdarg stdbool stddef stdint stdio stdlib string strings time "
-    "unistd wchar".split()
+    [
+        "alloca",
+        "arduino",
+        "assert",
+        "complex",
+        "ctype",
+        "endian",
+        "errno",
+        "features",
+        "fenv",
+        "float",
+        "inttypes",
+        "limits",
+        "locale",
+        "math",
+        "newlib",
+        "setjmp",
+        "signal",
+        "stdarg",
+        "stdbool",
+        "stddef",
+        "stdint",
+        "stdio",
+        "stdlib",
+        "string",
+        "strings",
+        "time",
+        "unistd",
+        "wchar",
+    ]
 )
 
 _TEMPLATES = Environment(
@@ -39,6 +66,7 @@ _TEMPLATES.filters |= {
     "c_type": c_type,
     "c_identifier": c_identifier,
     "c_floats": lambda values: c_numbers(np.array(values, np.float32)),
+    "c_starts": lambda lists: c_numbers(np.cumsum([0, *map(len, lists)])),
 }
 
 
@@ -79,10 +107,7 @@ class Source:
 
 def write_source(model: Model, name: str) -> Source:
     check_name(name)
-    if model.kind not in ("speech", "table"):
-        raise InputError(
-            f"cannot write a {model.kind} as C: its features and decoding run in the Python runtime"
-        )
+    check_kind(model.kind)
     program = lower(model.engine.data)
     plan = plan_memory(program)
     source = program.inputs["audio" if model.kind == "speech" else "features"]

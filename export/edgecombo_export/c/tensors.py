@@ -90,7 +90,9 @@ class Tensor:
         return self._unless(1, "Mul", other)
 
     def __matmul__(self, other: "Operand") -> "Tensor":
-        return self.op("MatMul", other if isinstance(other, Tensor) else constant(other, self.dtype))
+        return self.op(
+            "MatMul", other if isinstance(other, Tensor) else constant(other, self.dtype)
+        )
 
     def _unless(self, neutral: int, operator: str, other: "Operand") -> "Tensor":
         operand = other if isinstance(other, Tensor) else constant(other, self.dtype)
@@ -164,13 +166,17 @@ class Node:
             name: numpy_helper.from_array(tensor.value)
             for name, tensor in named.items()
             if tensor.is_constant
-            and (self.operator == "Range" or (tensor.dtype == np.int64 and tensor.size < SHAPE_SIZE))
+            and (
+                self.operator == "Range" or (tensor.dtype == np.int64 and tensor.size < SHAPE_SIZE)
+            )
         }
         schema = onnx.defs.get_schema(self.operator, OPSETS[""])
         inferred = onnx.shape_inference.infer_node_outputs(schema, proto, types, known)
         for name in proto.output:
             found = inferred[name].tensor_type
-            if not found.HasField("shape") or not all(d.HasField("dim_value") for d in found.shape.dim):
+            if not found.HasField("shape") or not all(
+                d.HasField("dim_value") for d in found.shape.dim
+            ):
                 raise UnsupportedError(f"a {self.operator} whose shape depends on the input")
             dtype = np.dtype(helper.tensor_dtype_to_np_dtype(found.elem_type))
             yield dtype, tuple(dim.dim_value for dim in found.shape.dim)

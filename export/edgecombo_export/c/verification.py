@@ -70,7 +70,9 @@ def interface_answers(engine: CompiledEngine, name: str, inputs: Array, labels: 
     return answers[[push(state, hop, answer) for hop, answer in pairs]]
 
 
-def compare(model: Model, given: Array, expected: Array, output: str = "probabilities") -> Agreement:
+def compare(
+    model: Model, given: Array, expected: Array, output: str = "probabilities"
+) -> Agreement:
     """Raises `ExportError` if the two differ by more than rounding."""
     if given.shape != expected.shape:
         raise ExportError(f"the C gives {len(given)} rows of {output}, not {len(expected)}")

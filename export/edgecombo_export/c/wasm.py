@@ -18,7 +18,7 @@ OPTIONS = ["-target", "wasm32-wasi", "-mexec-model=reactor", "-msimd128", "-O2",
 def require_wasm_compiler() -> None:
     if not find_spec("ziglang"):
         raise MissingExtraError(
-            "WebAssembly needs the extra `wasm`: in edgecombo's folder, run pip install \".[wasm]\""
+            'WebAssembly needs the extra `wasm`: in edgecombo\'s folder, run pip install ".[wasm]"'
         )
 
 
@@ -27,7 +27,9 @@ def compile_wasm(model: Model) -> bytes:
     require_wasm_compiler()
     source = write_source(model, "model")
     outputs = {name: tensor.size for name, tensor in source.values["results"].items()}
-    description = json.dumps({"outputs": outputs, "metadata": model.metadata}, separators=(",", ":"))
+    description = json.dumps(
+        {"outputs": outputs, "metadata": model.metadata}, separators=(",", ":")
+    )
     with TemporaryDirectory(ignore_cleanup_errors=True) as name:
         folder = Path(name)
         verify(model, source.write(folder))

@@ -10,5 +10,7 @@ def flatten(node: Node) -> Tensor | None:
         return None
     if any(tensor.size not in (1, size) for tensor in node.inputs):
         return None
-    first, *others = (tensor.reshape(tensor.size) if tensor.shape else tensor for tensor in node.inputs)
+    first, *others = (
+        tensor.reshape(tensor.size) if tensor.shape else tensor for tensor in node.inputs
+    )
     return first.op(node.operator, *others, **node.attributes)

@@ -70,8 +70,9 @@ def _unpack(tensor: Tensor) -> Packed:
         return Packed(zeros, zeros, zeros + tensor.value)
     if tensor.dtype == np.float16:
         # C99 has no such type. 16-bit steps of each column's range take the same room.
-        steps = np.abs(tensor.value).max(axis=0).astype(float) / 32767
-        return Packed(np.rint(tensor.value / np.where(steps, steps, 1)), zeros + steps, zeros)
+        # A power of two keeps all but the smallest weights exact.
+        steps = 2.0 ** (np.frexp(np.abs(tensor.value).max(axis=0))[1] - 15)
+        return Packed(np.rint(tensor.value / steps), zeros + steps, zeros)
     if node is None or tensor.dtype.kind != "f":
         return Packed(zeros + tensor.value, zeros + 1, zeros)
     if node.operator == "Concat":
@@ -87,7 +88,9 @@ def _unpack(tensor: Tensor) -> Packed:
         return Packed(codes, scales, node.evaluate([rest, *others])[0])
     if node.operator == "DequantizeLinear":
         along = [-1 if axis == node.attributes.get("axis", 1) else 1 for axis in range(codes.ndim)]
-        scale, zero = (np.reshape(each, along if np.ndim(each) else ()) for each in [*others, 0][:2])
+        scale, zero = (
+            np.reshape(each, along if np.ndim(each) else ()) for each in [*others, 0][:2]
+        )
         return Packed(codes - zero, scales * scale, rest)
     if node.operator in ("Mul", "Div"):
         factor = others[0].astype(float) ** (1 if node.operator == "Mul" else -1)

@@ -28,7 +28,9 @@ def walk_trees(x: Tensor, attributes: dict[str, Any]) -> Tensor:
     if len(goes_left):
         # A missing cell is lowest in one copy of the row, and highest in another.
         features = np.where(goes_left[order], features, features + x.size)
-        x = joined([x.op("IsNaN").op("Where", constant(end, x.dtype), x) for end in (-np.inf, np.inf)])
+        x = joined(
+            [x.op("IsNaN").op("Where", constant(end, x.dtype), x) for end in (-np.inf, np.inf)]
+        )
     tables = constant(features, np.int32), constant(thresholds, x.dtype), constant(left, np.int32)
     at = constant(np.arange(roots), np.int32)
     for _ in range(depth):

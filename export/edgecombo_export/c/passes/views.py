@@ -18,7 +18,9 @@ def as_view(node: Node) -> list[Tensor] | None:
     picked = node.evaluate([places, *(setting.value for setting in settings)])
     if not all(each.size and (np.diff(each.ravel()) == 1).all() for each in picked):
         return None
-    return [_view(source, each.min(), like) for each, like in zip(picked, node.outputs, strict=True)]
+    return [
+        _view(source, each.min(), like) for each, like in zip(picked, node.outputs, strict=True)
+    ]
 
 
 def _view(source: Tensor, start: int, like: Tensor) -> Tensor:
