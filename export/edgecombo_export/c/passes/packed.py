@@ -57,7 +57,7 @@ def _packed(weights: Tensor) -> Packed | None:
 
 def _is_stored_small(tensor: Tensor) -> bool:
     if tensor.node is None:
-        return tensor.dtype in (np.int8, np.uint8, np.float16) and tensor.size > 1
+        return tensor.dtype in (np.int8, np.uint8, np.int16) and tensor.size > 1
     if tensor.made_by("Concat"):
         return any(map(_is_stored_small, tensor.node.inputs))
     steps = (*MOVES, "Cast", "DequantizeLinear", "Mul", "Div", "Add", "Sub")
@@ -68,11 +68,6 @@ def _unpack(tensor: Tensor) -> Packed:
     node, zeros = tensor.node, np.zeros(tensor.shape)
     if not _is_stored_small(tensor):
         return Packed(zeros, zeros, zeros + tensor.value)
-    if tensor.dtype == np.float16:
-        # C99 has no such type. 16-bit steps of each column's range take the same room.
-        # A power of two keeps all but the smallest weights exact.
-        steps = 2.0 ** (np.frexp(np.abs(tensor.value).max(axis=0))[1] - 15)
-        return Packed(np.rint(tensor.value / steps), zeros + steps, zeros)
     if node is None or tensor.dtype.kind != "f":
         return Packed(zeros + tensor.value, zeros + 1, zeros)
     if node.operator == "Concat":
