@@ -25,7 +25,8 @@ MAX_SECONDS = 3600
 # Costs in nats, chosen on training speakers; docs/practice.md explains each.
 PAUSE_NATS = 8.0
 STRAY_FRAME_NATS = 3.5
-SKIP_NATS, SKIPPED_PHONE_NATS = 15.0, 3.0
+SKIP_NATS, SKIPPED_PHONE_NATS = 8.0, 2.0
+WRONG_FIT, WIDENING_FRAMES = -2.5, 20
 CHANGE_NATS, CHANGE_REACH_FRAMES = 6.0, 3
 
 
@@ -109,9 +110,25 @@ def align_readings(
         return []
     silence = utterances[0].scores.shape[1] - 1
     skip_nats = SKIP_NATS if may_skip else None
-    return align_words(
-        utterances, Topology(silence, SHORTEST_FRAMES, PAUSE_NATS, skip_nats, SKIPPED_PHONE_NATS)
-    )
+    topology = Topology(silence, SHORTEST_FRAMES, PAUSE_NATS, skip_nats, SKIPPED_PHONE_NATS)
+    alignments = align_words(utterances, topology)
+    for (shortfalls, _), alignment in zip(readings, alignments, strict=True):
+        if alignment is not None:
+            _widen_wrong_phones(alignment, shortfalls[:, -1] < -STRAY_FRAME_NATS)
+    return alignments
+
+
+def _widen_wrong_phones(alignment: Alignment, is_speech: Array) -> None:
+    """Give each phone that fits badly the stray speech that touches it.
+
+    The search squeezes a wrong phone at a word's edge, and passes over what was said in its place.
+    """
+    starts, ends = alignment.starts, alignment.ends
+    for at in np.flatnonzero(alignment.fits < WRONG_FIT).tolist():
+        before = is_speech[ends[at - 1] if at else 0 : starts[at]][::-1]
+        after = is_speech[ends[at] : starts[at + 1] if at + 1 < len(starts) else None]
+        starts[at] -= np.append(before[:WIDENING_FRAMES], False).argmin()
+        ends[at] += np.append(after[:WIDENING_FRAMES], False).argmin()
 
 
 def _change_before(shortfalls: Array) -> Array:
