@@ -26,6 +26,10 @@ _MODULES = {
     "Report": "speech.assessment",
     "WordReport": "speech.assessment",
     "Phone": "speech.assessment",
+    "choose": "speech.choosing",
+    "Choice": "speech.choosing",
+    "Spotter": "speech.spotting",
+    "Detection": "speech.spotting",
     "align": "speech.practice",
     "classify": "speech.practice",
     "score": "speech.practice",
@@ -39,6 +43,8 @@ _MODULES = {
 
 __all__ = [
     "BudgetError",
+    "Choice",
+    "Detection",
     "EdgecomboError",
     "ExportError",
     "Frames",
@@ -53,6 +59,7 @@ __all__ = [
     "Segment",
     "SegmentStream",
     "SpeechModel",
+    "Spotter",
     "Stream",
     "TableModel",
     "TaggerModel",
@@ -61,6 +68,7 @@ __all__ = [
     "WordReport",
     "align",
     "assess",
+    "choose",
     "classify",
     "find_segments",
     "load",
@@ -86,9 +94,11 @@ if TYPE_CHECKING:
     from edgecombo_runtime.sequence.chart import Phrase
     from edgecombo_runtime.sequence.model import TaggerModel
     from edgecombo_runtime.speech.assessment import Phone, Report, WordReport, assess
+    from edgecombo_runtime.speech.choosing import Choice, choose
     from edgecombo_runtime.speech.model import SpeechModel
     from edgecombo_runtime.speech.practice import align, classify, score
     from edgecombo_runtime.speech.segments import Segment, SegmentStream, find_segments
+    from edgecombo_runtime.speech.spotting import Detection, Spotter
     from edgecombo_runtime.speech.stream import Frames, Stream
     from edgecombo_runtime.table import TableModel
 else:

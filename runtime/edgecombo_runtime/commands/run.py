@@ -19,7 +19,7 @@ SUFFIX_FORMATS = {".csv": "csv", ".json": "json", ".textgrid": "textgrid"}
 # Options that mean something to only some kinds of model; the others refuse them.
 KINDS_OF_OPTION = {
     **dict.fromkeys(("format", "json", "only", "classify", "target", "align"), ("speech",)),
-    **dict.fromkeys(("text", "lexicon"), ("speech",)),
+    **dict.fromkeys(("text", "words", "lexicon", "sensitivity"), ("speech",)),
     "encoding": ("table", "tagger"),
 }
 
@@ -55,8 +55,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--align", metavar="PHONES", help='find and score each of these phones, as in "sh iy p"'
     )
     question.add_argument("--text", help="judge each word and phone of a reading of this text")
-    speech.add_argument(
+    question.add_argument(
+        "--words", metavar="PHRASES", help="which of these was said, if any, as in ship,sip"
+    )
+    add_spelling_arguments(speech)
+
+
+def add_spelling_arguments(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
         "--lexicon", metavar="FILE", type=Path, help="pronunciations (default: built-in English)"
+    )
+    parser.add_argument(
+        "--sensitivity",
+        metavar="0..1",
+        type=float,
+        help="of --words: higher misses fewer, and gives more false alarms (default: 0.5)",
     )
 
 

@@ -12,23 +12,31 @@ from edgecombo_runtime.speech import formats, practice
 from edgecombo_runtime.speech.assessment import Assessor, Phone
 from edgecombo_runtime.speech.audiofile import AudioFile
 from edgecombo_runtime.speech.bandwidth import BandwidthCheck
+from edgecombo_runtime.speech.choosing import Chooser
 from edgecombo_runtime.speech.model import SpeechModel
+from edgecombo_runtime.speech.phrases import Phrases
 from edgecombo_runtime.speech.pooling import Score, classify_frames, score_frames
 from edgecombo_runtime.speech.reading import check_duration, read_lexicon
-from edgecombo_runtime.speech.reports import write_report
+from edgecombo_runtime.speech.reports import write_choice, write_report
 from edgecombo_runtime.speech.scorer import Scorer
 from edgecombo_runtime.speech.segments import Segment, SegmentDecoder
 from edgecombo_runtime.speech.sounds import Sounds
 from edgecombo_runtime.speech.stream import Frames
+from edgecombo_runtime.speech.wordsfile import without_words
 
 
 def answer(model: SpeechModel, arguments: argparse.Namespace, form: str) -> Iterator[str]:
     """Bad options are refused at once; the audio is then worked through as the text is taken."""
     audio, only = AudioFile(arguments.input), arguments.only
-    _check_options(arguments, form)
-    if arguments.text is not None:
+    asked = _question(model, arguments, form)
+    lexicon = read_lexicon(arguments.lexicon) if arguments.lexicon else None
+    if asked == "words":
+        chooser = Chooser(Phrases(model, arguments.words, lexicon, arguments.sensitivity))
+        return write_choice(chooser.choose(_frames(without_words(model), audio)), form)
+    model = without_words(model)
+    if asked == "text":
         check_duration(audio.duration_s)
-        assessor = Assessor(model, arguments.text, read_lexicon(arguments.lexicon))
+        assessor = Assessor(model, arguments.text, lexicon)
         report = assessor.report(Frames.joined(_frames(model, audio)))
         return write_report(report, form, audio.duration_s)
     if arguments.probabilities:
@@ -55,19 +63,25 @@ def answer(model: SpeechModel, arguments: argparse.Namespace, form: str) -> Iter
     return formats.WRITERS[form](columns, rows, audio.duration_s)
 
 
-def _check_options(arguments: argparse.Namespace, form: str) -> None:
-    questions = ("target", "align", "text")
+def _question(model: SpeechModel, arguments: argparse.Namespace, form: str) -> str | None:
+    """The option that says what is asked, once the others are found to suit it."""
+    questions = ("target", "align", "text", "words")
     asked = next((name for name in questions if getattr(arguments, name) is not None), None)
     asked = "classify" if arguments.classify else asked
+    wants_times = form in ("textgrid", "audacity")
+    if "words" in model.metadata and not (arguments.probabilities or arguments.only or wants_times):
+        asked = asked or "words"
     if arguments.probabilities and asked:
         raise InputError(f"--probabilities does not go with --{asked}")
-    is_timed = not arguments.probabilities and asked in (None, "align", "text")
-    if form in ("textgrid", "audacity") and not is_timed:
+    if wants_times and (arguments.probabilities or asked not in (None, "align", "text")):
         raise InputError(f"the {form} format holds timed sounds only: use text, csv or json")
-    if arguments.only is not None and asked in ("align", "text"):
+    if arguments.only is not None and asked in ("align", "text", "words"):
         raise InputError(f"--{asked} scores each phone against all sounds: leave out --only")
-    if arguments.lexicon and asked != "text":
-        raise InputError("--lexicon goes with --text")
+    if arguments.lexicon and arguments.text is None and arguments.words is None:
+        raise InputError("--lexicon goes with --text or --words")
+    if arguments.sensitivity is not None and asked != "words":
+        raise InputError("--sensitivity goes with --words")
+    return asked
 
 
 def _blocks(model: SpeechModel, audio: AudioFile) -> Iterator[Array]:

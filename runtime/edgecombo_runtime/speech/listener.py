@@ -12,6 +12,7 @@ from edgecombo_runtime.speech.pooling import score_frames
 from edgecombo_runtime.speech.scorer import Scorer
 from edgecombo_runtime.speech.segments import FRAMES_PER_S, Segment, SegmentDecoder, sliced
 from edgecombo_runtime.speech.sounds import Sounds
+from edgecombo_runtime.speech.spotting import Detection, Spotter
 from edgecombo_runtime.speech.stream import Frames
 
 UPDATE_FRAMES = 5
@@ -109,6 +110,29 @@ class Listener:
         self._attempt.clear()
         event = {"event": "attempt", "time_s": self._frame / FRAMES_PER_S}
         return [event | _rounded(scored._asdict())]
+
+
+class PhraseListener:
+    """As `Listener`, with the phrases that a `Spotter` finds as its only news."""
+
+    def __init__(self, spotter: Spotter, sample_rate: int) -> None:
+        self._spotter, self._rate, self._samples = spotter, sample_rate, 0
+
+    def start(self, input_buffer_ms: int) -> Event:
+        thresholds = _rounded(self._spotter.thresholds)
+        return {"event": "start", "sample_rate": self._rate, "thresholds": thresholds}
+
+    def push(self, samples: Array, overrun: bool = False) -> list[Event]:
+        lost = [{"event": "overrun", "time_s": self._samples / self._rate}] if overrun else []
+        self._samples += len(samples)
+        return lost + list(map(_detection, self._spotter.push(samples)))
+
+    def flush(self) -> list[Event]:
+        return list(map(_detection, self._spotter.flush()))
+
+
+def _detection(detection: Detection) -> Event:
+    return {"event": "detection", **_rounded(detection._asdict())}
 
 
 def _segment(segment: Segment) -> Event:

@@ -1,4 +1,4 @@
-"""A reading's report in each of `run`'s formats."""
+"""A reading's report, and a choice among phrases, in each of `run`'s formats."""
 
 import json
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from typing import Any
 
 from edgecombo_runtime.speech import formats
 from edgecombo_runtime.speech.assessment import Phone, Report, WordReport
+from edgecombo_runtime.speech.choosing import Choice
 from edgecombo_runtime.text import for_terminal
 
 WORD_FIELDS = ("text", "start_s", "end_s", "score", "ok", "said")
@@ -29,6 +30,18 @@ def write_report(report: Report, form: str, duration_s: float) -> Iterator[str]:
         )
         return formats.as_csv(columns, rows, duration_s)
     return _as_json(report) if form == "json" else _as_text(report)
+
+
+def write_choice(choice: Choice, form: str) -> Iterator[str]:
+    if form == "json":
+        scores = {text: formats.rounded(score) for text, score in choice.scores.items()}
+        yield json.dumps({"text": choice.text, "scores": scores}, indent=2) + "\n"
+    elif form == "csv":
+        rows = [(text, score, text == choice.text) for text, score in choice.scores.items()]
+        yield from formats.as_csv(("text", "score", "chosen"), rows, 0)
+    else:
+        yield f"Heard: {for_terminal(choice.text or 'none of them')}\n\n"
+        yield from formats.as_text(("score", "text"), [r[::-1] for r in choice.scores.items()], 0)
 
 
 def _as_json(report: Report) -> Iterator[str]:

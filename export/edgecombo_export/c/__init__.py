@@ -1,1 +1,0 @@
-"""A model file as C: passes lower its graph, and emx-onnx-cgen writes the loops."""

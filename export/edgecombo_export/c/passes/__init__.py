@@ -1,1 +1,0 @@
-"""One transformation a file. `lowering.py` gives their order."""
