@@ -9,7 +9,7 @@ import numpy as np
 
 from edgecombo.options import Options
 from edgecombo.sequence.training import fit
-from edgecombo_runtime.sequence.features import records_for
+from edgecombo_runtime.sequence.atoms import records_for
 from sequence_peer import DATA_SETS, read_parts, train_peer
 from timing import Ratio, interleave
 

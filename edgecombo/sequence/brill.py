@@ -15,7 +15,8 @@ from edgecombo.sequence.corpus import Corpus
 from edgecombo.sequence.templates import brill_templates, compile_terms
 from edgecombo_export.sequence.tagger import Brill, joined
 from edgecombo_runtime.arrays import Array
-from edgecombo_runtime.sequence.features import REACH, Templates
+from edgecombo_runtime.sequence.atoms import REACH
+from edgecombo_runtime.sequence.features import Templates
 from edgecombo_runtime.sequence.rules import NO_TAG, Rule, first_tags, lexical_atoms
 
 MAX_RULES = 2000

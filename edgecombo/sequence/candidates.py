@@ -8,8 +8,8 @@ from edgecombo.sequence.chunks import bracketed, chunks
 from edgecombo.sequence.corpus import Corpus
 from edgecombo_export.sequence.parser import Patterns
 from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.sequence.atoms import REACH
 from edgecombo_runtime.sequence.chart import Phrase, best_phrases
-from edgecombo_runtime.sequence.features import REACH
 from edgecombo_runtime.sequence.patterns import Grammar, PatternTrees
 
 

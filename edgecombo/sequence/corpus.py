@@ -13,7 +13,7 @@ from edgecombo.report.outcome import counted
 from edgecombo.sequence.chunks import allowed_moves, are_brackets, are_chunk_tags
 from edgecombo_runtime import TaggerModel
 from edgecombo_runtime.arrays import Array
-from edgecombo_runtime.sequence.features import atoms_of, token_positions
+from edgecombo_runtime.sequence.atoms import atoms_of, token_positions
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from zlib import crc32
 import numpy as np
 
 from edgecombo_runtime.arrays import Array
-from edgecombo_runtime.sequence.features import ATOMS, MAX_MULTIPLIER
+from edgecombo_runtime.sequence.atoms import ATOMS
+from edgecombo_runtime.sequence.features import MAX_MULTIPLIER
 
 
 def _listed(text: str) -> list[str]:

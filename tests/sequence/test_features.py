@@ -3,8 +3,9 @@ import pytest
 
 from edgecombo.sequence.templates import compile_terms, crf_templates
 from edgecombo_export.sequence.crf import as_gaps
-from edgecombo_runtime.sequence import features
-from edgecombo_runtime.sequence.features import KeyTable, Templates, atoms_of, shape
+from edgecombo_runtime.sequence import atoms
+from edgecombo_runtime.sequence.atoms import ATOMS, atom, atoms_of
+from edgecombo_runtime.sequence.features import KeyTable, Templates
 
 
 def keys(template, words):
@@ -23,7 +24,7 @@ def keys(template, words):
     ],
 )
 def test_shapes(word, expected):
-    assert shape(word) == expected
+    assert atoms_of([[word]], 1)[2, ATOMS.index("shape")] == atom(expected)
 
 
 def test_keys_are_equal_just_where_the_feature_is():
@@ -41,12 +42,12 @@ def test_keys_are_equal_just_where_the_feature_is():
 
 
 def test_keys_are_exact_for_the_largest_code_points():
-    atoms = atoms_of([["\U0010ffff" * 20] * 5], 1)
+    found = atoms_of([["\U0010ffff" * 20] * 5], 1)
     terms = compile_terms(crf_templates(1), 1)
     expected = [0] * (terms[-1, 0] + 1)
-    for feature, offset, atom, multiplier in terms.tolist():
-        expected[feature] += int(atoms[4 + offset, atom]) * multiplier
-    assert Templates(terms).keys(atoms)[:, 2].tolist() == [key % 2**32 for key in expected]
+    for feature, offset, column, multiplier in terms.tolist():
+        expected[feature] += int(found[4 + offset, column]) * multiplier
+    assert Templates(terms).keys(found)[:, 2].tolist() == [key % 2**32 for key in expected]
 
 
 def test_a_key_table_finds_its_keys_and_hardly_any_other():
@@ -67,7 +68,7 @@ def test_gaps_give_their_places_back():
 
 
 def test_the_token_cache_is_bounded(monkeypatch):
-    monkeypatch.setattr(features, "CACHED_TOKENS", 10)
+    monkeypatch.setattr(atoms, "CACHED_TOKENS", 10)
     words = [f"w{number}" for number in range(50)]
     assert (atoms_of([words], 1) == atoms_of([words], 1)).all()
-    assert len(features.records_for(1)) <= 10
+    assert len(atoms.records_for(1)) <= 10

@@ -21,6 +21,7 @@ from edgecombo.sequence.chunks import chunks
 from edgecombo.sequence.scoring import score_model
 from edgecombo_runtime import load
 from edgecombo_runtime.errors import BudgetError, ExportError, InputError
+from edgecombo_runtime.sequence.crf import LinearCrf
 from sequence import toy
 
 pytestmark = pytest.mark.usefixtures("short_training")
@@ -73,6 +74,23 @@ def test_a_float_file_gives_the_trained_probabilities(data):
     np.testing.assert_allclose(np.concatenate(found), tagger.probabilities(test), atol=1e-4)
 
 
+@pytest.mark.parametrize("data", ["words", "chunked"])
+@pytest.mark.parametrize("sharpness", [1, 8])
+def test_tagging_from_the_weights_agrees_with_the_graph(data, sharpness, monkeypatch):
+    tagger, rng = trained(data, "crf"), np.random.default_rng(0)
+    crf = replace(tagger.root, transitions=tagger.root.transitions * sharpness)
+    draft = replace(tagger, root=crf).draft()
+    tokens = [token for sentence in getattr(toy, data)(30, seed=3).inputs for token in sentence]
+    lengths = [1, 1, 2, 3, 9, 9, 20, 20, 64, 65, 150, 700]
+    nonsense = [[tokens[i] for i in rng.integers(len(tokens), size=n)] for n in lengths]
+    quick = draft.load()
+    monkeypatch.setattr(LinearCrf, "suits", lambda tensors: False)
+    expected = draft.load().tag_many(nonsense)
+    assert list(map(quick.tag, nonsense)) == quick.tag_many(nonsense) == expected
+    monkeypatch.setattr(quick.engine, "run", None)
+    assert quick.tag_many(nonsense[:6]) == expected[:6]
+
+
 def test_a_file_that_answers_differently_is_not_written(tmp_path):
     tagger = trained("words", "crf")
     other = replace(
@@ -92,7 +110,7 @@ def test_a_frame_tagger_needs_nothing_but_onnxruntime():
 
 @pytest.mark.parametrize(
     ("data", "size", "precision"),
-    [("words", 7_000, "auto"), ("chunked", 12_000, "float32"), ("recordings", 5_000, "auto")],
+    [("words", 7_200, "auto"), ("chunked", 12_000, "float32"), ("recordings", 5_000, "auto")],
 )
 def test_a_crf_fills_a_small_budget(data, size, precision):
     assert (

@@ -17,8 +17,8 @@ LEAST_EVIDENCE = 1e-20
 _INPUT_GATE, _OUTPUT_GATE, _CELL = 0, 1, 3
 
 
-def add_chains(scores: Value, moves: Value, transitions: Array, label_of_state: Array) -> Value:
-    """From scores (sequences, steps, members, states) to marginals with labels in place of states.
+def add_chains(scores: Value, moves: Value, transitions: Array) -> Value:
+    """From scores (sequences, steps, members, states) to marginals that are not yet normalised.
 
     `transitions` is (members, states, states), and `moves` its exponential as the file holds it.
     """
@@ -26,14 +26,8 @@ def add_chains(scores: Value, moves: Value, transitions: Array, label_of_state: 
     evidence = scores.op("Softmax", axis=-1).op("Transpose", perm=[1, 2, 0, 3])
     moves_back = moves.op("Transpose", perm=[0, 2, 1])
     if members == 1 and states <= LSTM_STATES and np.ptp(transitions) <= LSTM_NATS:
-        beliefs = _by_lstm(evidence, moves, moves_back, transitions[0])
-    else:
-        beliefs = _by_scan(evidence, moves, moves_back, members, states)
-    # The boundary goes to the first label, so that no row is all zeros.
-    owners = np.append(label_of_state, 0).astype(np.int32)
-    labels = np.arange(owners.max() + 1, dtype=np.int32)
-    by_label = beliefs @ scores.graph.op("Equal", owners[:, None], labels).cast(np.float32)
-    return by_label.op("LpNormalization", p=1, axis=-1).op("Transpose", perm=[2, 0, 1, 3])
+        return _by_lstm(evidence, moves, moves_back, transitions[0])
+    return _by_scan(evidence, moves, moves_back, members, states)
 
 
 def _by_scan(evidence: Value, moves: Value, moves_back: Value, members: int, states: int) -> Value:

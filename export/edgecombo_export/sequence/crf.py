@@ -38,12 +38,19 @@ def _as_int8(weights: Array) -> tuple[Array, np.float32]:
     return np.rint(weights / scale).astype(np.int8), scale
 
 
-def _stacked(graph: Graph, matrices: Sequence[Array], int8: bool) -> Value:
+def _named(graph: Graph, name: str, tensor: Array) -> Value:
+    """A constant that the runtime may also read by name, as its `LinearCrf` does."""
+    graph.store(name, tensor)
+    return Value(graph, name)
+
+
+def _stacked(graph: Graph, matrices: Sequence[Array], int8: bool, name: str) -> Value:
     """The members' matrices as one float tensor, which engines work out once, at load."""
     if not int8:
         return graph.constant(np.stack(matrices), np.float32)
     whole, scales = zip(*map(_as_int8, matrices), strict=True)
-    return graph.constant(np.stack(whole)).cast(np.float32) * np.reshape(scales, (-1, 1, 1))
+    factors = _named(graph, f"{name}_scales", np.reshape(scales, (-1, 1, 1)))
+    return _named(graph, f"{name}s", np.stack(whole)).cast(np.float32) * factors
 
 
 def _with_boundary(by_state: Array, value: float = 0) -> Array:
@@ -77,9 +84,12 @@ def add_token_scores(
     gaps, own = as_gaps(used)
     values = np.zeros((len(gaps), members), weights.dtype)
     values[own] = weights[used]
-    places = graph.constant(gaps).cast(np.int64).op("CumSum", np.int64(0)) - np.int64(1)
+    places = _named(graph, "weight_gaps", gaps).cast(np.int64).op("CumSum", np.int64(0)) - np.int64(
+        1
+    )
     empty = graph.op("Expand", np.zeros(1, values.dtype), [(known + 1) * (states + 1), members])
-    table = empty.op("ScatterND", places.reshape(-1, 1), values).reshape(known + 1, -1, members)
+    table = empty.op("ScatterND", places.reshape(-1, 1), _named(graph, "weights", values))
+    table = table.reshape(known + 1, -1, members)
     picked = table.op("Transpose", perm=[0, 2, 1]).op("Gather", rows).reshape(features, -1)
     if int8:
         sums = graph.op("MatMulInteger", np.ones((1, features), np.uint8), picked).cast(np.float32)
@@ -87,11 +97,14 @@ def add_token_scores(
         sums = np.ones((1, features), np.float32) @ picked
     # Operands of a whole item's width, since onnxruntime is slow to broadcast over short rows.
     item = [1, members, states + 1]
-    scales = graph.op("Expand", np.reshape([scale for _, scale in pairs], (-1, 1)), item)
+    scales = np.array([[scale] for _, scale in pairs], np.float32)
+    factors = _named(graph, "weight_scales", scales).op("Expand", item)
     blank = graph.op("Expand", _only_boundary(states), item)
-    biases = blank.op("Concat", _biases(crfs).reshape(item), axis=0)
+    biases = blank.op(
+        "Concat", _named(graph, "biases", _biases(crfs).reshape(item).astype("f4")), axis=0
+    )
     biases = biases.op("Gather", present.cast(np.int32))
-    return sums.op("Reshape", biases.op("Shape")) * scales + biases
+    return sums.op("Reshape", biases.op("Shape")) * factors + biases
 
 
 def add_frame_scores(
@@ -101,10 +114,12 @@ def add_frame_scores(
     graph, states = frames.graph, len(crfs[0].bias)
     seconds = [crf.second for crf in crfs if crf.second is not None]
     if seconds:
-        frames = frames @ _stacked(graph, [crf.first for crf in crfs], int8)
+        frames = frames @ _stacked(graph, [crf.first for crf in crfs], int8, "hidden")
         frames = (frames + np.stack([crf.hidden_bias for crf in crfs])[:, None]).op("Relu")
     lasts = list(map(_with_boundary, seconds or [crf.first for crf in crfs]))
-    scores = (frames @ _stacked(graph, lasts, int8) + _biases(crfs)).op("Transpose", perm=[1, 0, 2])
+    scores = (frames @ _stacked(graph, lasts, int8, "output") + _biases(crfs)).op(
+        "Transpose", perm=[1, 0, 2]
+    )
     scores = scores.op("Reshape", present.op("Shape").op("Concat", [len(crfs), -1], axis=0))
     return present.op("Unsqueeze", [2, 3]).op("Where", scores, _only_boundary(states))
 
@@ -123,5 +138,12 @@ def add_marginals(
 ) -> Value:
     """Each label's probability given the whole sequence: (sequences, steps, members, labels)."""
     transitions = [crf.transitions for crf in crfs]
-    moves = _stacked(scores.graph, transitions, int8).op("Exp")
-    return add_chains(scores, moves, np.stack(transitions), label_of_state)
+    moves = _stacked(scores.graph, transitions, int8, "transition").op("Exp")
+    # The boundary goes to the first label, so that no row is all zeros.
+    owners = _named(
+        scores.graph, "state_labels", np.append(label_of_state, 0).astype("i4")[:, None]
+    )
+    labels = np.arange(label_of_state.max() + 1, dtype=np.int32)
+    by_state = add_chains(scores, moves, np.stack(transitions))
+    by_label = by_state @ owners.op("Equal", labels).cast(np.float32)
+    return by_label.op("LpNormalization", p=1, axis=-1).op("Transpose", perm=[2, 0, 1, 3])

@@ -9,23 +9,32 @@ MARGIN = 2
 
 
 def best_labels(probabilities: Array, present: Array, moves: Array | None) -> Array:
-    """Label indices (sequences, steps), for sequences whose last step is not `present`.
+    """Label indices (sequences, steps).
 
     `moves[i, j]` says whether label j may follow label i; the last index is the boundary.
     """
     best: Array = probabilities.argmax(axis=2)
     if moves is None:
         return best
-    path = np.concatenate([[-1], np.where(present, best, -1).ravel()])
-    (faults,) = (~moves[path[:-1], path[1:]]).nonzero()
+    path = np.full((len(best), best.shape[1] + 2), len(moves) - 1)
+    np.copyto(path[:, 1:-1], best, where=present)
+    faults = np.flatnonzero(~moves.take(path[:, :-1] * len(moves) + path[:, 1:]))
     steps_by_row: dict[int, list[int]] = {}
     for fault in faults.tolist():
-        row, step = divmod(fault, present.shape[1])
+        row, step = divmod(fault, best.shape[1] + 1)
         steps_by_row.setdefault(row, []).append(step)
     for row, steps in steps_by_row.items():
         length = np.count_nonzero(present[row])
         _mend(best[row, :length], probabilities[row, :length], moves, steps[0], steps[-1])
     return best
+
+
+def improper_pairs(moves: Array | None) -> frozenset[tuple[int, int]]:
+    """The pairs of label indices that may not follow each other; -1 is the boundary."""
+    if moves is None:
+        return frozenset()
+    names = [*range(len(moves) - 1), -1]
+    return frozenset((names[i], names[j]) for i, j in np.argwhere(~moves).tolist())
 
 
 def _mend(labels: Array, probabilities: Array, moves: Array, first: int, last: int) -> None:
@@ -50,10 +59,10 @@ def _mend(labels: Array, probabilities: Array, moves: Array, first: int, last: i
 
 def best_path(probabilities: Array, moves: Array) -> list[int]:
     """The allowed labels with the largest product of probabilities (Viterbi)."""
-    evidence = np.log(np.maximum(probabilities, 1e-30), dtype=np.float64)
+    evidence = np.log(np.maximum(probabilities / probabilities.max(1, keepdims=True), 1e-30))
     barred = np.where(moves, 0, -np.inf)
     between = barred[:-1, :-1]
-    scores = np.empty_like(evidence)
+    scores = np.empty(evidence.shape)
     scores[0] = barred[-1, :-1] + evidence[0]
     for step in range(1, len(evidence)):
         scores[step] = (scores[step - 1, :, None] + between).max(axis=0) + evidence[step]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,16 +12,18 @@ from edgecombo_runtime.engines import Engine
 from edgecombo_runtime.engines.schema import stored_tensors
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.model import Model
+from edgecombo_runtime.sequence.atoms import REACH, atoms_of, token_positions
 from edgecombo_runtime.sequence.chart import Phrase, as_tags
-from edgecombo_runtime.sequence.decoding import best_labels
-from edgecombo_runtime.sequence.features import REACH, KeyTable, Templates, atoms_of
+from edgecombo_runtime.sequence.crf import ForwardBackward, LinearCrf
+from edgecombo_runtime.sequence.decoding import best_labels, improper_pairs
+from edgecombo_runtime.sequence.features import SHORT_SENTENCE, KeyTable, Templates
 from edgecombo_runtime.sequence.parser import PhraseParser
 from edgecombo_runtime.sequence.rules import BrillTaggers
 
 MAX_TOKENS = 100_000
 MAX_FRAMES = 1_000_000
 # Items in one pass. A CRF's arrays should stay in the cache; rules cost a call each, however few.
-FRAME_BLOCK, TOKEN_BLOCK, RULE_BLOCK = 768, 1000, 16_000
+FRAME_BLOCK, TOKEN_BLOCK, RULE_BLOCK = 768, 1400, 16_000
 # A longer sequence is run a window at a time, to bound the memory. A chain forgets long before the
 # end of the context that each window has on both sides.
 WINDOW, CONTEXT = 4096, 512
@@ -54,6 +57,11 @@ class TaggerModel(Model):
             checks = np.zeros(int(tensors["slots"]), np.uint8)
             checks[np.cumsum(tensors["slot_gaps"]) - 1] = tensors["slot_checks"]
             self._table = KeyTable(checks)
+        self._crf = None
+        if set(engine.inputs) == {"rows", "present"} and LinearCrf.suits(tensors):
+            self._crf = LinearCrf(tensors, int(engine.inputs["rows"].shape[0]), len(self._table))
+        self._passes: dict[int, ForwardBackward] = {}
+        self._improper = improper_pairs(self._moves)
         if "votes" in engine.inputs:
             self._rules = BrillTaggers.from_tensors(tensors)
             self._block_items = RULE_BLOCK
@@ -68,7 +76,17 @@ class TaggerModel(Model):
     def tag(self, sequence: Any) -> list[str]:
         """A label for each item. Chunk tags always form proper chunks."""
         sequence = self._checked(sequence)
-        return self._tag_block([sequence])[0] if len(sequence) else []
+        length = len(sequence)
+        if self._crf and 0 < length <= SHORT_SENTENCE and length <= self._crf.max_steps:
+            # Buffers are kept for each length. Out of the dict, they are safe from other threads.
+            passes = self._passes.pop(length, None) or ForwardBackward(
+                self._crf, _presence((length,))
+            )
+            best = passes.marginals(self._rows([sequence], length)).argmax(1).tolist()
+            self._passes[length], labels = passes, self.labels
+            if not self._improper or self._improper.isdisjoint(pairwise([-1, *best, -1])):
+                return [labels[index] for index in best]
+        return self._tag_block([sequence])[0] if length else []
 
     def tag_many(self, sequences: Iterable[Any]) -> list[list[str]]:
         """`tag` for each sequence, and several times as fast."""
@@ -115,10 +133,10 @@ class TaggerModel(Model):
         empty: Callable[[], Result],
     ) -> list[Result]:
         checked = list(map(self._checked, sequences))
-        results: dict[int, Result] = {}
+        results = {index: empty() for index, sequence in enumerate(checked) if not len(sequence)}
         for block in _blocks(list(map(len, checked)), self._block_items):
             results.update(zip(block, work([checked[index] for index in block]), strict=True))
-        return [results[index] if index in results else empty() for index in range(len(checked))]
+        return [results[index] for index in range(len(checked))]
 
     def _tag_block(self, block: Sequence[Any]) -> list[list[str]]:
         if self._parser:
@@ -126,7 +144,14 @@ class TaggerModel(Model):
                 as_tags([phrase[:2] for phrase in phrases], len(tokens), self._parser.nested)
                 for tokens, phrases in zip(block, self._parser.parse(block), strict=True)
             ]
-        rows = self._names[best_labels(*self._probabilities(block), self._moves)].tolist()
+        present = _presence(tuple(map(len, block)))
+        if self._crf and present.shape[1] <= self._crf.max_steps:
+            passes = ForwardBackward(self._crf, present)
+            marginals = passes.marginals(self._rows(block, present.shape[1]))
+            marginals = marginals.reshape(*present.shape, -1)
+        else:
+            marginals, _ = self._probabilities(block)
+        rows = self._names[best_labels(marginals, present, self._moves)].tolist()
         return [row[: len(sequence)] for row, sequence in zip(rows, block, strict=True)]
 
     def _probabilities(self, block: Sequence[Any]) -> tuple[Array, Array]:
@@ -138,16 +163,24 @@ class TaggerModel(Model):
         if self.reads_frames:
             feeds["frames"] = np.zeros((*present.shape, len(self.columns)), np.float32)
             feeds["frames"][present] = np.concatenate(block)
-        else:
-            atoms = atoms_of(block, len(self.columns), len(block[-1]))
-            if self._templates:
-                feeds["rows"] = self._table.rows(self._templates.keys(atoms))
-            if self._rules:
-                feeds["votes"] = self._rules.tags(atoms, present.ravel())
+        if self._templates:
+            feeds["rows"] = self._rows(block, present.shape[1])
+        if self._rules:
+            atoms = atoms_of(block, len(self.columns), present.shape[1])
+            places = token_positions(np.full(len(block), present.shape[1]))
+            is_token = np.zeros(len(atoms) - 2 * REACH, bool)
+            is_token[places] = present.ravel()
+            feeds["votes"] = self._rules.tags(atoms, is_token)[places]
         return self.engine.run(feeds)[0], present
 
+    def _rows(self, block: Sequence[Any], steps: int) -> Array:
+        """(features, items): the row of weights for each feature of each token."""
+        assert self._templates
+        atoms = atoms_of(block, len(self.columns), steps)
+        return self._table.rows(self._templates.keys(atoms, steps))
+
     def _in_windows(self, sequence: Any) -> Array:
-        result = np.zeros((1, len(sequence) + REACH, len(self.labels)), np.float32)
+        result = np.zeros((1, len(sequence), len(self.labels)), np.float32)
         for start in range(0, len(sequence), WINDOW):
             before, end = min(start, CONTEXT), min(start + WINDOW, len(sequence))
             window, _ = self._probabilities([sequence[start - before : end + CONTEXT]])
@@ -183,7 +216,7 @@ def _blocks(lengths: list[int], items: int) -> Iterator[list[int]]:
 
 @lru_cache(128)
 def _presence(lengths: tuple[int, ...]) -> Array:
-    present: Array = np.arange(lengths[-1] + REACH) < np.array(lengths)[:, None]
+    present: Array = np.arange(lengths[-1]) < np.array(lengths)[:, None]
     return present
 
 

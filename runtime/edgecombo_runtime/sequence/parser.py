@@ -7,8 +7,8 @@ import numpy as np
 
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.engines import Engine
+from edgecombo_runtime.sequence.atoms import REACH, Token, atoms_of, token_positions
 from edgecombo_runtime.sequence.chart import Phrase, best_phrases
-from edgecombo_runtime.sequence.features import REACH, Token, atoms_of, token_positions
 from edgecombo_runtime.sequence.patterns import Grammar, PatternTrees
 
 

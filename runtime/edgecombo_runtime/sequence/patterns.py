@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from edgecombo_runtime.arrays import Array
-from edgecombo_runtime.sequence.features import ATOMS, find
+from edgecombo_runtime.sequence.atoms import ATOMS
+from edgecombo_runtime.sequence.features import find
 
 # What a pattern may ask of a span's tokens: a symbol of the token at an offset from an anchor. The
 # anchors are the first token, the last, and its "echo": the nearest in the span with the same tag.

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from edgecombo_runtime.errors import InputError
-from edgecombo_runtime.sequence.features import Token
+from edgecombo_runtime.sequence.atoms import Token
 from edgecombo_runtime.sequence.model import MAX_TOKENS
 
 _MARKS = r'()\[\]{}"“”„«»,;:!?…¿¡'

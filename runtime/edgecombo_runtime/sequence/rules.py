@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from edgecombo_runtime.arrays import Array
-from edgecombo_runtime.sequence.features import ATOMS, REACH, Templates, find
+from edgecombo_runtime.sequence.atoms import ATOMS, REACH
+from edgecombo_runtime.sequence.features import Templates, find
 
 # What stands in place of a tag between sentences, and in a lexicon for a word that it lacks.
 NO_TAG = -1

@@ -10,7 +10,7 @@ from typing import Any
 
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.sequence import conll
-from edgecombo_runtime.sequence.features import Token
+from edgecombo_runtime.sequence.atoms import Token
 from edgecombo_runtime.sequence.model import TaggerModel
 from edgecombo_runtime.sequence.plaintext import sentences_of
 from edgecombo_runtime.text import for_terminal
