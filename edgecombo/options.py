@@ -45,6 +45,8 @@ class Options:
     tier: str | None = None
     label_map: Path | None = None
     base: Path | None = None
+    words: str | None = None
+    sensitivity: float | None = None
     lexicon: Path | None = None
     noise: Path | None = None
     rooms: Path | None = None

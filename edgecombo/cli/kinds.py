@@ -26,6 +26,8 @@ KINDS_OF_OPTION = {
     "speakers": ["speech"],
     "tier": ["speech"],
     "label_map": ["speech"],
+    "base": ["speech"],
+    "words": ["speech"],
     "lexicon": ["speech"],
     "noise": ["speech"],
     "rooms": ["speech"],
@@ -66,7 +68,8 @@ def commands_for(kind: str, options: Options) -> KindCommands:
     defaults = Options()
     for name, kinds in KINDS_OF_OPTION.items():
         if kind not in kinds and getattr(options, name) != getattr(defaults, name):
-            raise InputError(f"--{name.replace('_', '-')} does not apply to a {kind} model")
+            flag = "from" if name == "base" else name.replace("_", "-")
+            raise InputError(f"--{flag} does not apply to a {kind} model")
     return cast(KindCommands, import_module(f"edgecombo.{PACKAGES[kind]}.commands"))
 
 
@@ -114,18 +117,23 @@ def check_suits(kind: str, data: Path) -> None:
 
 
 def check_outputs(
-    outputs: Iterable[Path | None], kind: str, data: Path, options: Options, *also_read: Path | None
+    outputs: Iterable[Path | None],
+    kind: str,
+    data: Path | None,
+    options: Options,
+    *also_read: Path | None,
 ) -> None:
     """Refuse, before any work, an output that cannot be written or that the command reads."""
-    inputs = [
-        path
-        for path in (data, options.speakers, options.label_map, options.lexicon, *also_read)
-        if path
-    ]
+    from edgecombo_runtime.loader import locate
+
+    base = options.base and locate(options.base)
+    named = data, base, options.speakers, options.label_map, options.lexicon, *also_read
+    inputs = list(filter(None, named))
     for output in filter(None, outputs):
         check_output(output, inputs)
         # Reading a corpus is slow, and an earlier model or report is no part of one.
-        if kind == "speech" and output.exists() and output.resolve().suffix not in OWN_SUFFIXES:
+        may_be_data = output.exists() and output.resolve().suffix not in OWN_SUFFIXES
+        if kind == "speech" and data and may_be_data:
             from edgecombo.speech.commands import open_corpus
 
             check_output(output, open_corpus(data, options).files)

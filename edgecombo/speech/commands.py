@@ -6,11 +6,13 @@ from edgecombo.data.corpus import Corpus, read_corpus
 from edgecombo.options import Options
 from edgecombo.report.outcome import Outcome
 from edgecombo.speech.evaluation import evaluate_corpus, shown_utterance
+from edgecombo.speech.result import TrainedSpeech
 from edgecombo.speech.studies.comparison import compare_speech
 from edgecombo.speech.training import check_options, train_on
+from edgecombo.speech.words import read_pronunciations, with_words
 from edgecombo_export.draft import Draft
+from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.speech.model import SpeechModel
-from edgecombo_runtime.speech.reading import read_lexicon
 
 
 def open_corpus(data: Path, options: Options) -> Corpus:
@@ -29,11 +31,35 @@ def train(data: Path, options: Options) -> tuple[Draft, Outcome]:
     trained = train_on(corpus, options)
     draft = trained.draft()
     trained.summary.utterance = shown_utterance(draft.load(), corpus.recordings[0])
-    return draft, trained.summary
+    return (
+        _listening(trained, trained.summary, options)
+        if options.words is not None
+        else (draft, trained.summary)
+    )
+
+
+def rebuild(options: Options) -> tuple[Draft, Outcome]:
+    """`export --from` with no data."""
+    if options.base is None or options.words is None:
+        raise InputError("with --from, name the DATA to adapt to, or --words to listen for")
+    return _listening(options.base, Outcome(f"Speech model from {options.base}"), options)
+
+
+def _listening(
+    model: TrainedSpeech | Path, outcome: Outcome, options: Options
+) -> tuple[Draft, Outcome]:
+    lexicon = read_pronunciations(options.lexicon, options.encoding)
+    draft = with_words(
+        model, options.words, lexicon=lexicon, sensitivity=options.sensitivity
+    ).draft()
+    words = draft.metadata["words"]
+    outcome.notes += [f"{note}." for note in words["notes"]]
+    outcome.figures["words"] = words
+    return draft, outcome
 
 
 def evaluate(model: SpeechModel, data: Path, options: Options) -> Outcome:
-    lexicon = read_lexicon(options.lexicon, options.encoding) if options.lexicon else None
+    lexicon = read_pronunciations(options.lexicon, options.encoding)
     return evaluate_corpus(model, open_corpus(data, options), options.carry_warp, lexicon=lexicon)
 
 
