@@ -6,8 +6,13 @@ python benchmarks/table_speed.py wide     on made-up tables of other shapes
 
 import sys
 import warnings
+from functools import partial
 
 import numpy as np
+import onnxruntime
+from onnx.shape_inference import infer_shapes
+from onnx.utils import Extractor
+from skl2onnx import to_onnx
 from sklearn.ensemble import VotingClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
@@ -19,14 +24,57 @@ from threadpoolctl import threadpool_limits
 from edgecombo.budget.counting import count_work
 from edgecombo_export.graph import Graph
 from edgecombo_export.table.draft import draft_table
-from speech_estimators import _converted, _quantised
-from speech_peers import Session
+from speech_estimators import _quantised
 from table_data import made_up, print_table, read_part
 from timing import Ratio, interleave
 
-COLUMNS = ["model", "call", "ours, us a row", "floor", "against skl2onnx", "and its int8 form"]
+COLUMNS = ["model", "call", "ours, us a row", "floor", "against skl2onnx in float", "in int8"]
 # The peer gets a batch whole or in blocks, whichever is faster.
 PEER_BLOCKS = (256, 100_000)
+
+
+class Session:
+    """A one-thread onnxruntime session, with buffers bound beforehand for each size of input."""
+
+    def __init__(self, onnx_bytes):
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 3
+        self._session = onnxruntime.InferenceSession(onnx_bytes, options, ["CPUExecutionProvider"])
+        self._bound = {}
+
+    def __call__(self, rows):
+        inputs, call, outputs = self._bound.get(len(rows)) or self._bind(rows.copy())
+        inputs[...] = rows
+        call()
+        return outputs.copy()
+
+    def _bind(self, inputs):
+        session, binding = self._session, self._session.io_binding()
+        source, target = session.get_inputs()[0].name, session.get_outputs()[-1].name
+        (outputs,) = session.run([target], {source: inputs})
+        binding.bind_input(source, "cpu", 0, np.float32, inputs.shape, inputs.ctypes.data)
+        binding.bind_output(target, "cpu", 0, np.float32, outputs.shape, outputs.ctypes.data)
+        options = onnxruntime.RunOptions()
+        options.add_run_config_entry("disable_synchronize_execution_providers", "1")
+        call = partial(session._sess.run_with_iobinding, binding._iobinding, options)
+        self._bound[len(inputs)] = inputs, call, outputs
+        return inputs, call, outputs
+
+
+def converted(pipeline):
+    """skl2onnx's graph without the nodes that pick a label, and with its faster kNN."""
+    options = {id(pipeline): {"zipmap": False}, KNeighborsClassifier: {"optim": "cdist"}}
+    row = np.zeros((1, pipeline.n_features_in_), np.float32)
+    model = to_onnx(pipeline, row, options=options, target_opset=17)
+    if isinstance(pipeline[-1], KNeighborsClassifier):
+        return model.SerializeToString()  # onnx cannot infer shapes past CDist.
+    for tensor in model.graph.initializer:
+        # The quantiser takes a bias only as a vector.
+        if tensor.name.startswith("intercepts"):
+            del tensor.dims[:-1]
+    wanted = Extractor(infer_shapes(model)).extract_model(["X"], [model.graph.output[-1].name])
+    return wanted.SerializeToString()
 
 
 def networks(count, hidden, epochs):
@@ -65,7 +113,7 @@ def measure(name, estimator, train, rows, *, int8=False, singles=200):
     """Table rows for one row a call and for a batch."""
     pipeline = make_pipeline(StandardScaler(), estimator).fit(*train)
     sample, rows = train[0][:1000], rows.astype(np.float32)
-    files = [_converted(pipeline)]
+    files = [converted(pipeline)]
     if int8:
         files.append(_quantised(files[0], np.split(sample.astype(np.float32), 10)))
     peers = list(map(Session, files))
@@ -105,7 +153,7 @@ def on_letter():
     yield from measure(
         "SVC with probabilities", SVC(C=10, probability=True), train, rows[:200], singles=50
     )
-    yield from measure("5-NN", KNeighborsClassifier(), train, rows[:24], singles=6)
+    yield from measure("5-NN", KNeighborsClassifier(), train, rows[:200], singles=20)
 
 
 def on_other_shapes():

@@ -17,7 +17,7 @@ from edgecombo_runtime.table import MAX_FEATURE, UNSEEN, TableModel
 MAX_CATEGORIES = 256
 # Numbers among text are categories, as in 1, 2, 3+, only if there are no more than this many.
 MAX_NUMBERED_CATEGORIES = 12
-_WITH_UNIT = re.compile(r"[<>~$€£¥]? ?[+-]?[\d.,]+ ?[^\d\s]{0,5}")
+_WITH_UNIT = re.compile(r"[(<>~$€£¥]? ?[+-]?[\d.,]+ ?[^\d\s]{0,5}")
 
 
 class TableSchema(NamedTuple):
@@ -39,10 +39,16 @@ def categories_of(column: Column) -> list[str] | None:
     counts = Counter(cell for cell in column.cells if cell.lower() not in MISSING)
     numbers = [cell for cell in counts if _WITH_UNIT.fullmatch(cell) or as_number(cell) < np.inf]
     mostly_numbers = 2 * sum(map(counts.__getitem__, numbers)) > counts.total()
-    if not counts or (mostly_numbers and len(numbers) > MAX_NUMBERED_CATEGORIES):
+    spellings: dict[str, list[str]] = {}
+    for cell, _ in counts.most_common():
+        spellings.setdefault(_folded(cell), []).append(cell)
+    # The commonest spelling stands for the others.
+    totals = Counter({each[0]: sum(map(counts.__getitem__, each)) for each in spellings.values()})
+    common = {cell: count for cell, count in totals.most_common(MAX_CATEGORIES) if count > 1}
+    repeats = 2 * sum(common.values()) >= counts.total()
+    if not counts or (mostly_numbers and (len(numbers) > MAX_NUMBERED_CATEGORIES or not repeats)):
         return None
-    common = {cell: count for cell, count in counts.most_common(MAX_CATEGORIES) if count > 1}
-    return sorted(common) if 2 * sum(common.values()) >= counts.total() else []
+    return sorted(common) if repeats else []
 
 
 def read_features(table: TextTable, columns: Sequence[str], schema: TableSchema) -> Array:
@@ -69,12 +75,12 @@ def read_features(table: TextTable, columns: Sequence[str], schema: TableSchema)
 
 def _codes(cells: list[str], categories: list[str]) -> list[float]:
     """A cell that matches no category exactly may still match one in another case."""
-
-    def folded(text: str) -> str:
-        return normalize("NFC", text).strip().casefold()
-
     codes: dict[str, float] = dict.fromkeys(MISSING, np.nan)
-    codes |= {folded(text): code for code, text in enumerate(categories)}
+    codes |= {_folded(text): code for code, text in enumerate(categories)}
     codes |= {text: code for code, text in enumerate(categories)}
-    found = {cell: codes.get(cell, codes.get(folded(cell), UNSEEN)) for cell in set(cells)}
+    found = {cell: codes.get(cell, codes.get(_folded(cell), UNSEEN)) for cell in set(cells)}
     return [found[cell] for cell in cells]
+
+
+def _folded(text: str) -> str:
+    return normalize("NFKC", text).strip().removesuffix(".").casefold()
