@@ -14,7 +14,7 @@ from edgecombo.table.dataset import read_test_table, read_training_table
 from edgecombo.table.scoring import as_model_labels, unseen_label_notes
 from edgecombo.table.selection import train_committee, train_members
 from edgecombo.table.sizing import MemberSearch
-from edgecombo.table.validation import Validation
+from edgecombo.table.validation import TableValidation
 from edgecombo_runtime.errors import BudgetError, InputError
 from edgecombo_runtime.profiling.units import size_text
 
@@ -22,7 +22,7 @@ from edgecombo_runtime.profiling.units import size_text
 def compare(data: Path, test: Path, options: Options) -> Outcome:
     combiners = [options.combiner] if options.combiner else [*COMBINERS, *COMMITTEES]
     check_combiner(combiners[0])
-    validation = Validation(
+    validation = TableValidation(
         read_training_table(data, options, getattr(options, "keep", ())), options
     )
     tested = read_test_table(test, validation.data.schema, Options(encoding=options.encoding))

@@ -12,7 +12,7 @@ from edgecombo.ensemble.classifier import EnsembleClassifier
 from edgecombo.ensemble.fusion import COMMITTEES, check_combiner
 from edgecombo.table.members import parse_members
 from edgecombo.table.sizing import MemberSearch
-from edgecombo.table.validation import Members, Validation, clearly_worse
+from edgecombo.table.validation import Members, TableValidation, clearly_worse
 from edgecombo_export.draft import Draft
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import BudgetError, ExportError
@@ -45,7 +45,7 @@ class TableCandidate:
 
 
 @dataclass(frozen=True)
-class Selection:
+class TableSelection:
     """`entries` are all that were priced; `members` all that were trained."""
 
     chosen: TableCandidate
@@ -53,7 +53,7 @@ class Selection:
     members: Members
 
 
-def select_model(validation: Validation) -> Selection:
+def select_model(validation: TableValidation) -> TableSelection:
     """Fill the budget in int8 unless float is asked for, or int8 turns out to cost accuracy."""
     options = validation.options
     check_combiner(combiner := options.combiner or "ahp")
@@ -69,7 +69,7 @@ def select_model(validation: Validation) -> Selection:
         return in_int8
     best = _best(validation, [chosen, in_float.chosen])
     members = in_int8.members if best is chosen else in_float.members
-    return Selection(best, in_int8.entries + in_float.entries, members)
+    return TableSelection(best, in_int8.entries + in_float.entries, members)
 
 
 def train_members(search: MemberSearch) -> Members:
@@ -86,7 +86,7 @@ def train_committee(search: MemberSearch) -> tuple[EnsembleClassifier, EnsembleC
     return member.first, member.final
 
 
-def _select(search: MemberSearch, precisions: list[str]) -> Selection:
+def _select(search: MemberSearch, precisions: list[str]) -> TableSelection:
     """Train members, prune them, and choose among the precisions."""
     validation, combiner, named = (
         search.validation,
@@ -96,7 +96,7 @@ def _select(search: MemberSearch, precisions: list[str]) -> Selection:
     if combiner in COMMITTEES:
         first, final = train_committee(search)
         entries = [_candidate(validation, first, final, precision) for precision in precisions]
-        return Selection(_best(validation, entries), entries, {})
+        return TableSelection(_best(validation, entries), entries, {})
 
     def candidate(members: Members, precision: str) -> TableCandidate:
         return _candidate(validation, *validation.ensembles(members, combiner), precision)
@@ -109,17 +109,19 @@ def _select(search: MemberSearch, precisions: list[str]) -> Selection:
     other_sizes += [members] if len(kept) < len(members) else []
     entries = contenders + [candidate(each, precisions[0]) for each in other_sizes]
     fits = any(entry.candidate.cost.fits(validation.options.budget) for entry in contenders)
-    return Selection(_best(validation, contenders if fits or named else entries), entries, members)
+    return TableSelection(
+        _best(validation, contenders if fits or named else entries), entries, members
+    )
 
 
-def _best(validation: Validation, entries: list[TableCandidate]) -> TableCandidate:
+def _best(validation: TableValidation, entries: list[TableCandidate]) -> TableCandidate:
     budget = validation.options.budget
     usable = [e for e in entries if e.usable and e.candidate.cost.fits(budget)]
     best = choose([entry.candidate for entry in usable or entries], budget)
     return next(entry for entry in entries if entry.candidate is best)
 
 
-def _pruned(validation: Validation, members: Members, combiner: str) -> Members:
+def _pruned(validation: TableValidation, members: Members, combiner: str) -> Members:
     """Drop a member that clearly does harm, or that does no good and has next to no weight.
 
     A gain within chance is not enough: on a few hundred rows it would drop useful members.
@@ -136,7 +138,7 @@ def _pruned(validation: Validation, members: Members, combiner: str) -> Members:
     return members
 
 
-def _shrinking(validation: Validation, members: Members, combiner: str) -> Iterator[Members]:
+def _shrinking(validation: TableValidation, members: Members, combiner: str) -> Iterator[Members]:
     """Ever fewer members, each time without the one that is least useful."""
     while len(members) > 1:
         left_out = list(members)[validation.least_useful(list(members.values()), combiner)]
@@ -145,7 +147,10 @@ def _shrinking(validation: Validation, members: Members, combiner: str) -> Itera
 
 
 def _candidate(
-    validation: Validation, first: EnsembleClassifier, final: EnsembleClassifier, precision: str
+    validation: TableValidation,
+    first: EnsembleClassifier,
+    final: EnsembleClassifier,
+    precision: str,
 ) -> TableCandidate:
     rows = validation.rows[validation.split.held]
     scores = in_float = validation.draft(first, "float32", sketch=True).load().predict_proba(rows)

@@ -20,7 +20,7 @@ from edgecombo.table.members import (
     Regularisation,
     numbered,
 )
-from edgecombo.table.validation import ValidatedMember, Validation, clearly_worse
+from edgecombo.table.validation import TableValidation, ValidatedMember, clearly_worse
 from edgecombo_export.draft import Draft
 from edgecombo_runtime.table import TableModel
 
@@ -42,7 +42,7 @@ MOST_TREE_WORK = 1e8
 
 @dataclass(frozen=True)
 class MemberSearch:
-    validation: Validation
+    validation: TableValidation
     precision: str
     combiner: str
 

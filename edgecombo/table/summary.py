@@ -11,8 +11,8 @@ from edgecombo.budget.tradeoff import add_tradeoff
 from edgecombo.report.errorrate import ErrorRate
 from edgecombo.report.outcome import Outcome, Table, counted
 from edgecombo.table.scoring import confusion_of, recall_figures, table_by_label
-from edgecombo.table.selection import Selection, TableCandidate
-from edgecombo.table.validation import Validation
+from edgecombo.table.selection import TableCandidate, TableSelection
+from edgecombo.table.validation import TableValidation
 from edgecombo_export.table.structure import unwrap
 from edgecombo_runtime.arrays import Array
 
@@ -21,7 +21,7 @@ MIN_UNITS = 10
 RARE_RATIO, LOW_RECALL = 4, 0.7
 
 
-def summarise(path: Path, validation: Validation, selection: Selection) -> Outcome:
+def summarise(path: Path, validation: TableValidation, selection: TableSelection) -> Outcome:
     data, chosen = validation.data, selection.chosen
     width, classes = data.rows.shape[1], len(validation.classes)
     figures = {"kind": "table", "rows": len(data), "features": width, "classes": classes}
@@ -50,7 +50,7 @@ def summarise(path: Path, validation: Validation, selection: Selection) -> Outco
     return outcome
 
 
-def _add_members(outcome: Outcome, validation: Validation, chosen: TableCandidate) -> None:
+def _add_members(outcome: Outcome, validation: TableValidation, chosen: TableCandidate) -> None:
     ensemble, metadata = chosen.first, chosen.draft.metadata
     accuracies = map(
         validation.accuracy, ensemble.member_probabilities(validation.held_out.features)
@@ -82,7 +82,7 @@ def _add_members(outcome: Outcome, validation: Validation, chosen: TableCandidat
         outcome.notes.append(f"AHP consistency ratio: {ratio:.3f} (under 0.1 is consistent).")
 
 
-def _add_held_out(outcome: Outcome, validation: Validation, chosen: TableCandidate) -> None:
+def _add_held_out(outcome: Outcome, validation: TableValidation, chosen: TableCandidate) -> None:
     split, labels = validation.split, validation.data.labels
     rows = np.concatenate([np.flatnonzero(mask) for mask in (split.held, *split.folds)])
     further = [validation.cross_predict(chosen.first, fold) for fold in split.folds]
@@ -124,7 +124,9 @@ def _interval(wrong: Array, units: Array) -> tuple[float, float]:
     return low.interval[0], high.interval[1]
 
 
-def _note_rare_classes(outcome: Outcome, validation: Validation, recall: dict[str, float]) -> None:
+def _note_rare_classes(
+    outcome: Outcome, validation: TableValidation, recall: dict[str, float]
+) -> None:
     classes, counts = np.unique(validation.data.labels, return_counts=True)
     if unscored := [label for label in classes.tolist() if label not in recall]:
         outcome.notes.append(f"No row could be held out of: {', '.join(unscored[:10])}.")

@@ -13,9 +13,9 @@ from edgecombo.ensemble.classifier import EnsembleClassifier
 from edgecombo.options import PRECISIONS, Options
 from edgecombo.report.outcome import Outcome
 from edgecombo.table.dataset import read_training_table
-from edgecombo.table.selection import Selection, select_model
+from edgecombo.table.selection import TableSelection, select_model
 from edgecombo.table.summary import summarise
-from edgecombo.table.validation import Validation
+from edgecombo.table.validation import TableValidation
 from edgecombo_export.draft import Draft
 from edgecombo_export.table.verify import TieWarning
 from edgecombo_runtime.errors import InputError
@@ -26,8 +26,8 @@ from edgecombo_runtime.table import TableModel
 class TrainedTable:
     """What `train_table` gives and `export` takes. `summary` is what the command prints."""
 
-    validation: Validation
-    selection: Selection
+    validation: TableValidation
+    selection: TableSelection
     summary: Outcome
 
     @property
@@ -94,7 +94,7 @@ def train_on_table(path: Path, options: Options, keep: Sequence[str]) -> Trained
         raise InputError(f"the precision is one of {known}, not {options.precision!r}")
     if options.class_weights not in (None, "balanced"):
         raise InputError(f'class_weights is "balanced" or None, not {options.class_weights!r}')
-    validation = Validation(read_training_table(path, options, keep), options)
+    validation = TableValidation(read_training_table(path, options, keep), options)
     # The scores printed are the file's own, so how it settles a tie is no news.
     with warnings.catch_warnings(action="ignore", category=TieWarning):
         selection = select_model(validation)

@@ -64,7 +64,7 @@ class ValidatedMember:
 Members = Mapping[str, ValidatedMember]
 
 
-class Validation:
+class TableValidation:
     """A table, split once: every choice is made on the same held-out rows."""
 
     def __init__(self, data: TableDataset, options: Options) -> None:

@@ -18,7 +18,7 @@ from edgecombo_export.table.sample import (
     with_every_class,
 )
 from edgecombo_export.table.structure import as_float64, ensemble_parts, reach_core, unwrap
-from edgecombo_export.table.verify import Reference, warn_of_ties
+from edgecombo_export.table.verify import EstimatorAnswers, warn_of_ties
 from edgecombo_runtime.errors import ExportError, InputError
 from edgecombo_runtime.table import TableModel
 
@@ -44,10 +44,10 @@ def draft_table(estimator: Any, sample: Any, precision: str = "float32") -> Draf
         raise InputError(f'the precision is "float32" or "int8", not {precision!r}')
     rows = checked_rows(estimator, sample)
     if precision == "int8":
-        draft = _drafted(Reference(estimator, rows), int8=True)
+        draft = _drafted(EstimatorAnswers(estimator, rows), int8=True)
         if draft.metadata["precision"] == "int8":
             return draft
-    reference = Reference(estimator, with_crossed_rows(rows))
+    reference = EstimatorAnswers(estimator, with_crossed_rows(rows))
     tolerance = FLOAT_TOLERANCE / SAFETY
     for wide_input in (False, True):
         draft = _drafted(reference, wide_input=wide_input)
@@ -59,11 +59,11 @@ def draft_table(estimator: Any, sample: Any, precision: str = "float32") -> Draf
 def sketch_table(estimator: Any, sample: Any, precision: str = "float32") -> Draft[TableModel]:
     """The float32 or int8 draft, to count its cost. It is not checked, nor calibrated for int8."""
     rows = checked_rows(estimator, sample)
-    return _drafted(Reference(estimator, rows), int8=precision == "int8", sketch=True)
+    return _drafted(EstimatorAnswers(estimator, rows), int8=precision == "int8", sketch=True)
 
 
 def _drafted(
-    reference: Reference, *, wide_input: bool = False, **settings: Any
+    reference: EstimatorAnswers, *, wide_input: bool = False, **settings: Any
 ) -> Draft[TableModel]:
     """`settings` are those of `TableBuild`."""
     estimator, rows = reference.estimator, reference.rows
@@ -117,7 +117,7 @@ def _describe_members(core: Any) -> dict[str, Any]:
     return {"members": members, "combiner": ensemble.combiner}
 
 
-def _verify_float(reference: Reference, model: TableModel) -> None:
+def _verify_float(reference: EstimatorAnswers, model: TableModel) -> None:
     comparison = reference.compare(model)
     if comparison.error <= FLOAT_TOLERANCE:
         warn_of_ties(comparison, len(reference.rows))
@@ -135,7 +135,7 @@ def _verify_float(reference: Reference, model: TableModel) -> None:
     )
 
 
-def _verify_int8(reference: Reference, model: TableModel) -> None:
+def _verify_int8(reference: EstimatorAnswers, model: TableModel) -> None:
     labels, probabilities = model.predict_with_proba(np.asarray(reference.rows))
     agreement = np.mean(labels == reference.labels)
     if agreement < MIN_INT8_AGREEMENT:

@@ -34,7 +34,7 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class Reference:
+class EstimatorAnswers:
     """An estimator's own answers on some rows."""
 
     estimator: Any
