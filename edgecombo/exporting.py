@@ -14,10 +14,10 @@ def export(
 ) -> Path:
     """Write `trained` to `path`, once the file has been run and found to answer as it does.
 
-    `trained` comes from `train_speech`, or is a trained tagger, or a fitted scikit-learn
-    classifier or `Pipeline`. The last need `sample`: rows like those that the device will see, to
-    verify on and to calibrate int8 with. `precision` is "float32" or "int8". By default a
-    scikit-learn estimator stays float32, and a speech model takes what its training chose.
+    `trained` comes from `train_speech`, `train_table` or `train_tagger`, or is a fitted
+    scikit-learn classifier or `Pipeline`. The last need `sample`: rows like those that the device
+    will see, to verify on and to calibrate int8 with. `precision` is "float32" or "int8". By
+    default a scikit-learn estimator stays float32, and the others take what their training chose.
     """
     check_output(Path(path))
     chosen = {} if precision is None else {"precision": precision}

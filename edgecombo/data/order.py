@@ -109,7 +109,7 @@ def _words(name: str) -> list[str]:
 
 
 def _in_blocks(values: Array) -> bool:
-    return np.count_nonzero(np.diff(values)) < len(np.unique(values))
+    return bool(np.count_nonzero(np.diff(values)) < len(np.unique(values)))
 
 
 def _is_unix_time(values: Array) -> bool:

@@ -92,7 +92,7 @@ class TextTable:
             values = values.reshape(len(self), len(names))
         for row in np.flatnonzero(~np.isfinite(values).all(axis=1)).tolist():
             typed = self.rows[row].split(GAP)
-            for column in np.flatnonzero(~np.isfinite(values[row])):
+            for column in np.flatnonzero(~np.isfinite(values[row])).tolist():
                 cell = typed[fields[column]].strip()
                 if empty is None or cell.lower() not in MISSING:
                     found = f"holds {cell[:40]!r}, not a number" if cell else "is empty"

@@ -45,8 +45,10 @@ def runs(rows: Array, labels: Array) -> Array | None:
 def near_copies(rows: Array) -> Array | None:
     """Each row's family, if many rows are others with a little noise added."""
     values = _columns(rows)
-    # On few features, or with few values, rows lie close by chance.
-    if not MIN_ROWS <= len(values) <= MAX_ROWS or values.shape[1] < 3:
+    if not MIN_ROWS <= len(values) <= MAX_ROWS:
+        return None
+    # Without three features of many values, rows lie close by chance.
+    if sum(len(np.unique(column)) > COPY_NEIGHBOURS for column in values.T) < 3:
         return None
     values, places = np.unique(values / values.std(axis=0), axis=0, return_inverse=True)
     if len(values) < MIN_ROWS:
@@ -109,4 +111,5 @@ def _less_sorting(ranks: Array, classes: Array) -> Array:
     for own in np.split(np.arange(len(ranks)), np.flatnonzero(np.diff(classes)) + 1):
         powers = np.hstack([ranks[own][:, keys] ** power for power in range(4)])
         residuals[own] = ranks[own] - powers @ np.linalg.lstsq(powers, ranks[own], rcond=None)[0]
-    return residuals * (residuals.var(axis=0) > 0.05 * ranks.var(axis=0))
+    # A feature that the keys all but determine has only the error of that fit left.
+    return np.where(residuals.var(axis=0) > 0.05 * ranks.var(axis=0), residuals, 0)

@@ -43,7 +43,7 @@ def split_table(data: TableDataset, options: Options) -> TableSplit:
     elif units is None:
         copies = near_copies(data.rows)
         units, by = equal if copies is None else copies, data.labels if strata is None else strata
-        if units is not None:
+        if units is not None and len(np.unique(units)) < 0.98 * len(units):
             notes.append("Rows that repeat each other were held out together.")
     share = min(HELD_OUT_SHARE, MAX_HELD_OUT / len(data))
     held = hold_out(data.labels, units, groups=by, share=share, seed=options.seed)

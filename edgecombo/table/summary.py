@@ -1,6 +1,5 @@
 """What `export` says of a table model."""
 
-from math import ceil, floor
 from pathlib import Path
 from typing import Any
 
@@ -120,8 +119,7 @@ def _interval(wrong: Array, units: Array) -> tuple[float, float]:
     variance = np.square(np.bincount(units, wrong - rate)).sum() / len(wrong) ** 2
     if count >= MIN_UNITS and variance:
         count = np.clip(rate * (1 - rate) / variance, count, len(wrong))
-    low, high = (ErrorRate(end(rate * int(count)), int(count)) for end in (floor, ceil))
-    return low.interval[0], high.interval[1]
+    return ErrorRate(round(float(rate * count)), round(float(count))).interval
 
 
 def _note_rare_classes(

@@ -171,7 +171,7 @@ class TableValidation:
         order = np.random.default_rng(self.options.seed).permutation(
             np.flatnonzero(~self.split.held)
         )
-        return self.rows[order[with_every_class(self.data.labels[order], SAMPLE_ROWS)]]
+        return self.rows.take(order[with_every_class(self.data.labels[order], SAMPLE_ROWS)], axis=0)
 
 
 def clearly_worse(losses: Array, than: Array) -> bool:

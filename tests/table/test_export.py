@@ -1,4 +1,8 @@
+import subprocess
+import sys
 import warnings
+from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -151,6 +155,30 @@ def test_a_classifier_answers_as_it_did_on_unseen_rows(exported, name, classes):
     X, y, unseen = problem(classes)
     estimator = scaled(clone((OWN | OTHERS)[name])).fit(X, y)
     assert_same(exported(estimator, X), estimator, unseen)
+
+
+def test_each_class_of_an_svm_node_has_a_vector_or_older_onnxruntime_would_abort(exported):
+    X, y, _ = problem()
+    file = onnx.load_from_string(exported(SVC(probability=True).fit(X, y), X).engine.data)
+    (node,) = (node for node in file.graph.node if node.op_type == "SVMClassifier")
+    assert min(onnx.helper.get_node_attr_value(node, "vectors_per_class")) > 0
+
+
+@pytest.mark.slow
+def test_every_kind_of_member_runs_on_the_oldest_onnxruntime(tmp_path, monkeypatch):
+    scripts = Path(__file__).parents[2] / "portability"
+    monkeypatch.syspath_prepend(scripts)
+    if not import_module("targets").TARGETS["oldest"].is_prepared():
+        pytest.skip("run portability/prepare.py first")
+    X, y, _ = problem()
+    isotonic = CalibratedClassifierCV(mlp(8), method="isotonic", cv=2)
+    paths = [Path(__file__).parents[1] / "fixtures" / "table-v2.onnx"] + [
+        export(scaled(clone(each)).fit(X, y), tmp_path / f"{index}.onnx", sample=X)
+        for index, each in enumerate([*OWN.values(), *OTHERS.values(), isotonic])
+    ]
+    command = [sys.executable, scripts / "compare.py", *paths, "--target", "oldest"]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert printed.count("agrees") == len(paths)
 
 
 @pytest.mark.parametrize("transformer", TRANSFORMERS, ids=str)

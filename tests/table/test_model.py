@@ -25,6 +25,18 @@ def test_a_file_of_format_version_1_answers_as_when_it_was_written(model):
     np.testing.assert_allclose(model.predict_proba([[0.1, 0.0]]), [[0.202127, 0.797873]], atol=1e-5)
 
 
+@pytest.mark.parametrize("engine", ["onnxruntime", "numpy"])
+def test_a_file_of_format_version_2_answers_as_when_it_was_written(engine):
+    # Logistic regression and a forest, after an imputer and a one-hot encoder. The answers are
+    # scikit-learn's. Never write this one again either.
+    model = load(FIXTURE.with_name("table-v2.onnx"), engine=engine)
+    assert (model.categories, model.gaps) == ([None, ["hall", "lab", "shed"], None], [0, 1, 2])
+    rows = [[0.5, "lab", True], [None, "shed", False], [-1, "cellar", True], [1, None, False]]
+    np.testing.assert_allclose(
+        model.predict_proba(rows)[:, 1], [0.830522, 0.324542, 0.084527, 0.637823], atol=1e-5
+    )
+
+
 def test_rows_in_any_form_give_the_same_answer(model):
     rows = ROWS[:5]
     frame = pd.DataFrame({"note": "unused", "y": rows[:, 1], "x": rows[:, 0]})

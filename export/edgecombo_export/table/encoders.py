@@ -32,21 +32,21 @@ def add_imputer(imputer: Any, features: TableFeatures, result: Any) -> TableFeat
     codes = np.array(list(map(_code, fills, columns)), np.float64)
     # To scikit-learn, None among text is no gap but a category, which an encoder then looks up.
     if features.has_text:
-        codes[kept[np.asarray(pd.isna(result)).any(axis=0)[: len(kept)]]] = np.nan
+        codes[kept[pd.isna(np.asarray(result)).any(axis=0)[: len(kept)]]] = np.nan
     x = missing.op("Where", build.graph.constant(codes, dtype), x)
     if len(kept) < len(fills):
         x = x.op("Gather", kept, axis=1)
     flagged = imputer.indicator_.features_ if imputer.add_indicator else []
     if len(flagged):
         x = x.op("Concat", missing.cast(dtype).op("Gather", flagged, axis=1), axis=1)
-    categories = [columns[place] for place in kept] + [None] * len(flagged)
+    categories = [columns[place] for place in kept.tolist()] + [None] * len(flagged)
     return TableFeatures.at(build, x, dtype, result, categories)
 
 
 def add_encoder(encoder: Any, features: TableFeatures, result: Any) -> TableFeatures:
     """Each column is compared with its categories, and a product looks up what they encode to."""
     build, (x, dtype) = features.build, features.tensor()
-    owners, values, places = [], [], []
+    owners, values, places = list[int](), list[float](), list[int]()
     for column, known in enumerate(encoder.categories_):
         codes = [_code(value, features.categories[column]) for value in known]
         # None and NaN may both be categories, and the graph has one gap.

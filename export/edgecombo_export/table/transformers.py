@@ -141,7 +141,7 @@ def _columns(transformer: Any, features: TableFeatures, result: Any) -> TableFea
 
 def _places(columns: Any, names: Any, width: int) -> Any:
     """A `ColumnTransformer`'s choice of columns, by place, name or mask, as places."""
-    place = {name: index for index, name in enumerate(names)}
+    place: dict[Any, Any] = {name: index for index, name in enumerate(names)}
     if isinstance(columns, slice):
         stop = place[columns.stop] + 1 if columns.stop in place else columns.stop
         return np.arange(width)[place.get(columns.start, columns.start) : stop : columns.step]
