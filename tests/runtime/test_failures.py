@@ -71,7 +71,9 @@ def test_termination_during_a_write_leaves_only_the_old_file(name, tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
-@pytest.mark.parametrize("program", [COMMAND], ids=["device"])
+@pytest.mark.parametrize(
+    "program", [COMMAND, COMMAND.replace("_runtime.commands", ".cli")], ids=["device", "full"]
+)
 @pytest.mark.parametrize("module", ["numpy", "datetime"])
 def test_ctrl_c_during_start_up_is_quiet(program, module):
     """numpy's compiled core imports datetime, and reports any failure there as its own."""

@@ -6,7 +6,6 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from importlib import import_module
-from types import ModuleType
 from typing import Any
 
 from edgecombo_runtime.errors import EdgecomboError
@@ -51,8 +50,6 @@ def dispatch(parser: argparse.ArgumentParser, argv: Sequence[str] | None) -> int
         with cleanup_on_termination(), plain_interrupts():
             status: int = arguments.execute(arguments)
         sys.stdout.flush()
-    except KeyboardInterrupt:
-        return 130
     except BrokenPipeError:  # The reader has what it wants.
         return 0
     except (EdgecomboError, OSError) as error:
@@ -85,13 +82,13 @@ def _flush_or_discard_output() -> None:
 
 
 def build_parser(
-    program: str, description: str, commands: Mapping[str, Any]
+    program: str, description: str, commands: Mapping[str, str]
 ) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog=program, description=description)
     parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, module in commands.items():
-        command = module if isinstance(module, ModuleType) else import_module(module)
+        command = import_module(module)
         subparser = subparsers.add_parser(name, help=command.HELP, description=command.HELP)
         command.add_arguments(subparser)
         subparser.set_defaults(execute=command.execute)
