@@ -55,11 +55,16 @@ def python_command(target, emulator_options=()):
         return [target.root / "python", "-S"], environment
     environment.pop("OPENBLAS_CORETYPE", None)
     environment["PYTHONHOME"] = str(target.root / "usr")
-    environment["LD_LIBRARY_PATH"] = _library_path(QEMU)
-    emulator = QEMU / "usr/bin" / ("qemu-aarch64" if target.root == ARM64 else "qemu-arm")
+    program = "qemu-aarch64" if target.root == ARM64 else "qemu-arm"
+    emulator, environment = emulator_command(program, environment)
     options = ["-L", target.root, "-cpu", target.cpu, *emulator_options]
     options += ["-E", f"LD_LIBRARY_PATH={_library_path(target.root)}"]
     return [emulator, *options, target.root / "usr/bin/python3", "-S"], environment
+
+
+def emulator_command(program, environment=os.environ):
+    """One of the QEMU programs that prepare.py fetched, and the environment that it needs."""
+    return QEMU / "usr/bin" / program, environment | {"LD_LIBRARY_PATH": _library_path(QEMU)}
 
 
 def _library_path(root):

@@ -20,6 +20,12 @@ def add_budget_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--device", metavar="NAME|FILE.toml", help="see `edgecombo devices`")
     add_limit_arguments(group.add_argument)
     group.add_argument(
+        "--max-instructions",
+        metavar="400000",
+        type=int,
+        help="for a microcontroller, in place of --max-latency",
+    )
+    group.add_argument(
         "--measured",
         metavar="PROFILE.json",
         type=Path,
@@ -31,8 +37,18 @@ def budget_from_arguments(arguments: argparse.Namespace) -> Budget:
     """The device's budget, else the default, with the limits that were given put in its place."""
     budget = find_device(arguments.device).budget if arguments.device else Budget()
     if getattr(arguments, "measured", None):
+        if budget.hardware.is_microcontroller:
+            raise InputError(
+                "--measured is for devices that run Python; for a microcontroller, write a "
+                "profile with the cycles_per_instruction that you measured"
+            )
         budget = replace(budget, hardware=measured_hardware(arguments.measured))
-    return replace(budget, **parse_limits(vars(arguments)))
+    budget = replace(budget, **parse_limits(vars(arguments)))
+    if (count := getattr(arguments, "max_instructions", None)) is None:
+        return budget
+    if arguments.max_latency:
+        raise InputError("--max-instructions and --max-latency set the same limit: give one")
+    return budget.with_instructions(count, "--max-instructions")
 
 
 def measured_hardware(path: Path) -> Hardware:

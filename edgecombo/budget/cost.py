@@ -8,7 +8,10 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from edgecombo.budget.counting import Work, count_work
+from edgecombo.budget.firmware import Firmware, estimate_firmware
 from edgecombo.budget.limits import Budget, Hardware
+from edgecombo_export.c.lowering import check_kind, lower
+from edgecombo_export.c.memory import plan_memory
 from edgecombo_export.draft import Draft
 from edgecombo_runtime.profiling.limits import misses
 
@@ -41,11 +44,15 @@ MEMORY_MARGIN = 1.09
 
 @dataclass(frozen=True)
 class Cost:
-    """Of one 10 ms frame or one row. A tagger's work is done in Python, and is not counted."""
+    """Of one 10 ms frame or one row. A tagger's work is done in Python, and is not counted.
+
+    `firmware` is there if it was priced for a microcontroller, and is then what a budget limits.
+    """
 
     kind: str
     size_bytes: int
     work: Work | None
+    firmware: Firmware | None = None
 
     def terms(self) -> dict[str, int]:
         """The counts that time and memory are linear in."""
@@ -68,6 +75,9 @@ class Cost:
         return self._at(RATES_US | {"int8_multiply_adds": RATES_US["float_multiply_adds"]})
 
     def latency_us(self, hardware: Hardware) -> tuple[float, float]:
+        if self.firmware and hardware.instructions_per_us:
+            time_us = self.firmware.instructions / hardware.instructions_per_us
+            return time_us, time_us
         low, high = hardware.slowdown
         return low * self.time_us(), high * self.time_us(hardware.int8_dot_product)
 
@@ -77,6 +87,12 @@ class Cost:
 
     def figures(self, hardware: Hardware) -> dict[str, float]:
         """What each limit of a budget is compared with."""
+        if self.firmware and hardware.is_microcontroller:
+            return {
+                "max_size_bytes": self.firmware.flash_bytes,
+                "max_latency_us": self.latency_us(hardware)[1],
+                "max_memory_bytes": self.firmware.ram_bytes,
+            }
         if self.work is None:
             return {"max_size_bytes": self.size_bytes}
         return {
@@ -95,10 +111,22 @@ class Cost:
 
     def misses(self, budget: Budget) -> list[str]:
         missed = misses(self.figures(budget.hardware), budget.limits)
+        if self.firmware:
+            count = f"{self.firmware.instructions:,} of {budget.max_instructions:,} instructions"
+            names = {"file size": "flash", "peak memory": "RAM", "time": f"time ({count})"}
+            missed = [names[what] + rest for what, rest in map(_subject_and_rest, missed)]
         return [text if text.startswith("file size") else f"estimated {text}" for text in missed]
+
+    def padded(self, size_bytes: int) -> "Cost":
+        """With that much more in its file, or in flash."""
+        firmware = self.firmware
+        firmware = firmware and replace(firmware, flash_bytes=firmware.flash_bytes + size_bytes)
+        return replace(self, size_bytes=self.size_bytes + size_bytes, firmware=firmware)
 
     def estimate(self, hardware: Hardware) -> dict[str, Any] | None:
         """For a command's JSON."""
+        if self.firmware:
+            return asdict(self.firmware)
         if self.work is None:
             return None
         return {
@@ -114,8 +142,22 @@ class Cost:
         return sum(rate * terms[name] for name, rate in rates.items())
 
 
+def _subject_and_rest(miss: str) -> tuple[str, str]:
+    subject, verb, rest = miss.partition(" is ")
+    return subject, verb + rest
+
+
 def cost_of_file(data: bytes, kind: str) -> Cost:
     return Cost(kind, len(data), None if kind == "tagger" else count_work(data))
+
+
+def cost_for(budget: Budget, data: bytes, metadata: dict[str, Any]) -> Cost:
+    """`cost_of_file`, with the cost as C if the budget is a microcontroller's."""
+    cost = cost_of_file(data, metadata["kind"])
+    if not budget.hardware.is_microcontroller:
+        return cost
+    check_kind(cost.kind)
+    return replace(cost, firmware=estimate_firmware(plan_memory(lower(data)), metadata))
 
 
 def price(draft: Draft, budget: Budget) -> Cost:
@@ -126,7 +168,7 @@ def price(draft: Draft, budget: Budget) -> Cost:
     """
     draft.metadata["budget"] = budget.as_metadata()
     draft.metadata.pop("counted", None)
-    bare = cost_of_file(draft.to_bytes(), draft.metadata["kind"])
+    bare = cost_for(budget, draft.to_bytes(), draft.metadata)
     draft.metadata["counted"] = _as_metadata(bare)
     return replace(bare, size_bytes=len(draft.to_bytes()))
 

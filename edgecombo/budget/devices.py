@@ -13,6 +13,7 @@ from edgecombo.budget.limits import Budget, Hardware
 from edgecombo.report.outcome import Outcome, Table
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.profiling.limits import LIMITS, parse_limits
+from edgecombo_runtime.profiling.units import size_text
 
 # Each key's type, and a value to show when it is given wrongly.
 _KEYS: dict[str, tuple[type | tuple[type, ...], str]] = {
@@ -22,6 +23,8 @@ _KEYS: dict[str, tuple[type | tuple[type, ...], str]] = {
     "ram": (str, '"512MB"'),
     "int8_dot_product": (bool, "false"),
     "slowdown": (list, "[20, 100]"),
+    "cycles_per_instruction": ((int, float), "1.3"),
+    "max_instructions": (int, "400_000"),
     "source": (str, '"where the figures came from"'),
     "max_size": ((str, int), '"300kB"'),
     "max_latency": (str, '"1ms"'),
@@ -70,12 +73,32 @@ def list_devices() -> Outcome:
             *(limit.text(device.budget.limits[limit.key]) for limit in LIMITS),
         ]
         for device in devices
+        if not device.budget.hardware.is_microcontroller
     ]
     columns = ["name", "device", "core", "file size", "time", "memory"]
+    microcontrollers = [
+        [
+            device.name,
+            device.description,
+            f"{device.core}, {1000 * (device.clock_ghz or 0):g} MHz",
+            size_text(device.budget.max_size_bytes),
+            f"{device.budget.max_instructions:,}",
+            size_text(device.budget.max_memory_bytes),
+        ]
+        for device in devices
+        if device.budget.hardware.is_microcontroller
+    ]
     return Outcome(
         "Devices",
         figures={"devices": [asdict(device) for device in devices], "default": Budget().limits},
-        tables=[Table("Default budgets. Time is for one 10 ms frame, or one row.", columns, rows)],
+        tables=[
+            Table("Default budgets. Time is for one 10 ms frame, or one row.", columns, rows),
+            Table(
+                "Microcontrollers, which run the model as C.",
+                [*columns[:3], "flash", "instructions", "RAM"],
+                microcontrollers,
+            ),
+        ],
         notes=[
             f"Without --device the budget is: {Budget()}.",
             "--max-size, --max-latency and --max-memory override; --device takes a TOML file too.",
@@ -90,6 +113,26 @@ def _parse(data: bytes, name: str, where: str) -> Device:
         raise InputError(f"{where} is not a TOML file in UTF-8: {error}") from error
     for key, value in facts.items():
         _check_key(key, value, where)
+    is_microcontroller = "cycles_per_instruction" in facts
+    hardware = _microcontroller(facts, where) if is_microcontroller else _computer(facts, where)
+    budget = Budget(**parse_limits(facts, where), device=name, hardware=hardware)
+    if "max_instructions" in facts:
+        budget = budget.with_instructions(facts["max_instructions"], f"max_instructions in {where}")
+    described = {key: facts[key] for key in facts.keys() & Device.__dataclass_fields__}
+    return Device(name, budget, **described)
+
+
+def _microcontroller(facts: dict[str, Any], where: str) -> Hardware:
+    numbers = facts.get("clock_ghz", 0), facts["cycles_per_instruction"]
+    if not all(0 < n < math.inf for n in numbers) or not {"max_size", "max_memory"} <= set(facts):
+        raise InputError(
+            f"{where} is a microcontroller's, so it needs clock_ghz and cycles_per_instruction "
+            "above zero, max_size for flash, and max_memory for RAM"
+        )
+    return Hardware(instructions_per_us=1000 * numbers[0] / numbers[1])
+
+
+def _computer(facts: dict[str, Any], where: str) -> Hardware:
     slowdown = facts.get("slowdown", [])
     numbers = len(slowdown) == 2 and all(type(end) in (int, float) for end in slowdown)
     if not numbers or not 0 < slowdown[0] <= slowdown[1] < math.inf:
@@ -97,10 +140,7 @@ def _parse(data: bytes, name: str, where: str) -> Device:
             f"{where} needs slowdown = [LOW, HIGH]: how many times slower than a workstation the "
             "device may be, such as [20, 100] for a 1 GHz Cortex-A53"
         )
-    hardware = Hardware(tuple(slowdown), facts.get("int8_dot_product", False))
-    limits = parse_limits(facts, where)
-    described = {key: facts[key] for key in facts.keys() & Device.__dataclass_fields__}
-    return Device(name, Budget(**limits, device=name, hardware=hardware), **described)
+    return Hardware(tuple(slowdown), facts.get("int8_dot_product", False))
 
 
 def _check_key(key: str, value: Any, where: str) -> None:

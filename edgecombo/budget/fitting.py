@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from edgecombo.budget.cost import Cost, price
 from edgecombo.budget.limits import Budget
@@ -36,8 +36,7 @@ def widest(build: Callable[[int], Draft], widths: Sequence[int], budget: Budget)
     """The last of the ascending `widths` whose untrained draft fits; else `BudgetError`."""
 
     def cost_at(width: int) -> Cost:
-        cost = price(build(width), budget)
-        return replace(cost, size_bytes=cost.size_bytes + RESERVE_BYTES)
+        return price(build(width), budget).padded(RESERVE_BYTES)
 
     require_fit(cost_at(widths[0]), budget)
     # Doubling first, so that no draft far beyond the budget is ever built.

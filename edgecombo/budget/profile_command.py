@@ -22,22 +22,28 @@ def execute(arguments: argparse.Namespace) -> int:
     if arguments.device is None:
         return profile.execute(arguments)
     from edgecombo.budget.arguments import budget_from_arguments
-    from edgecombo.budget.cost import cost_of_file
+    from edgecombo.budget.cost import cost_for
+    from edgecombo.budget.tradeoff import firmware_rows
     from edgecombo_runtime import load
     from edgecombo_runtime.profiling.measuring import budget_lines
     from edgecombo_runtime.profiling.units import size_text, time_range_text
 
-    if arguments.audio or arguments.paced or arguments.engine == "numpy":
+    if arguments.audio or arguments.paced or arguments.engine not in (None, "onnxruntime"):
         raise InputError(
             "--device estimates from counts, for onnxruntime, and measures nothing; "
             "use --audio, --paced and --engine on the device itself"
         )
     budget = budget_from_arguments(arguments)
     model = load(arguments.model)
-    cost = cost_of_file(model.engine.data, model.kind)
+    cost = cost_for(budget, model.engine.data, model.metadata)
     missed, estimate = cost.misses(budget), cost.estimate(budget.hardware)
     lines = {"device": f"{budget.device} (an estimate from counted work; nothing was measured)"}
-    if estimate is None:
+    verdict = budget_lines(budget.as_metadata(), missed)
+    if cost.firmware:
+        rows = firmware_rows(model.kind, cost.firmware, budget)
+        lines |= {f"estimated {name}": f"{figure} of {limit}" for name, figure, limit in rows}
+        verdict.pop("budget")
+    elif estimate is None:
         lines["time and memory"] = "not estimated for a tagger: run `profile` on the device"
     else:
         unit = "frame" if model.kind == "speech" else "row"
@@ -46,7 +52,7 @@ def execute(arguments: argparse.Namespace) -> int:
             f"estimated time a {unit}": time_range_text(*estimate["latency_us"]),
             "estimated peak memory": f"up to {size_text(estimate['peak_memory_bytes'])}",
         }
-    lines |= {"file size": size_text(cost.size_bytes), **budget_lines(budget.as_metadata(), missed)}
+    lines |= {"file size": size_text(cost.size_bytes), **verdict}
     figures = {
         "kind": model.kind,
         "size_bytes": cost.size_bytes,

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from edgecombo.budget.cost import Cost
+from edgecombo.budget.firmware import Firmware
 from edgecombo.budget.fitting import Candidate
 from edgecombo.budget.limits import Budget
 from edgecombo.report.outcome import Outcome, SizePoint, Table
@@ -38,7 +39,11 @@ def add_cost(outcome: Outcome, cost: Cost, budget: Budget) -> None:
     outcome.max_size_bytes = budget.max_size_bytes
     outcome.figures |= {"budget": budget.as_metadata(), "size_bytes": cost.size_bytes}
     used = [f"{size_text(cost.size_bytes)} of {size_text(budget.max_size_bytes)}"]
-    if cost.work is None:
+    if cost.firmware:
+        outcome.figures["estimate"] = cost.estimate(budget.hardware)
+        rows = firmware_rows(cost.kind, cost.firmware, budget)
+        used = ["estimated as C, " + ", ".join("{} {} of {}".format(*row) for row in rows)]
+    elif cost.work is None:
         used.append("a tagger's time and memory are not estimated, and `profile` checks them")
     else:
         memory_bytes = cost.memory_bytes(budget.hardware)
@@ -52,7 +57,23 @@ def add_cost(outcome: Outcome, cost: Cost, budget: Budget) -> None:
     outcome.notes.append(f"{whose}: {'; '.join(used)}.")
 
 
+def firmware_rows(kind: str, firmware: Firmware, budget: Budget | None) -> list[list[str]]:
+    """Each figure's name, its estimate, and its limit if there is a budget."""
+    names = [
+        "flash",
+        "RAM with the stack",
+        f"instructions a {'hop' if kind == 'speech' else 'row'}",
+    ]
+    columns = [(firmware.flash_bytes, firmware.ram_bytes, round(firmware.instructions, -2))]
+    if budget:
+        columns.append((budget.max_size_bytes, budget.max_memory_bytes, budget.max_instructions))
+    cells = [[size_text(flash), size_text(ram), f"{count:,}"] for flash, ram, count in columns]
+    return [list(row) for row in zip(names, *cells, strict=True)]
+
+
 def _time_cell(cost: Cost, budget: Budget) -> str:
+    if cost.firmware:
+        return time_text(cost.latency_us(budget.hardware)[1])
     return (
         "not counted" if cost.work is None else time_range_text(*cost.latency_us(budget.hardware))
     )

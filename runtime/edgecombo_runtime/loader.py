@@ -27,14 +27,15 @@ def load(source: str | os.PathLike[str], *, engine: str | None = None) -> Model:
     """Open a model file, or a ready model such as "en-phones".
 
     The result is a `SpeechModel`, `TableModel` or `TaggerModel`, as the file says. `engine` is
-    "onnxruntime" or "numpy"; by default, onnxruntime where it is installed.
+    "onnxruntime" or "numpy"; by default, onnxruntime where it is installed. "c:FOLDER" builds and
+    runs the C that `edgecombo compile` wrote there, and "c" that in `phones/` for `phones.onnx`.
     """
     return load_bytes(read_model_bytes(locate(source)), os.fspath(source), engine=engine)
 
 
 def load_bytes(data: bytes, name: str = "the model", *, engine: str | None = None) -> Model:
     check_seal(data, name)
-    opened = open_engine(data, engine)
+    opened = open_engine(data, engine, Path(name.removesuffix(".onnx")))
     try:
         metadata = json.loads(opened.metadata[METADATA_KEY])
         class_name = MODEL_CLASSES[metadata["kind"]]

@@ -69,6 +69,9 @@ def test_the_devices_are_listed_with_the_default(command):
         "phone-low",
         "phone-high",
         "jetson-orin-nano",
+        "cortex-m4f",
+        "cortex-m33",
+        "cortex-m7",
     ]
     assert status == 0
     assert sorted(known_devices()) == sorted(names)

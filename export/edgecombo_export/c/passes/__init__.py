@@ -1,0 +1,1 @@
+"""One transformation a file. `lowering.py` gives their order."""
