@@ -12,6 +12,7 @@ from itertools import chain
 import numpy as np
 from joblib import Parallel, delayed
 from scipy.fft import dct
+from scipy.ndimage import binary_closing
 from scipy.special import log_softmax
 
 from edgecombo.ensemble.backprop import Perceptron, Schedule, fit, shuffled_batches, softmax_error
@@ -27,13 +28,16 @@ STATES = 3
 CEPSTRA, GAUSSIAN_CEPSTRA = 20, 13
 # Below the loudest band: where all recordings are given one noise floor, and where speech ends.
 FLOOR_DB, SPEECH_DB = 60, 30
+# In the first, even split, a quiet stretch of this length is taken for a pause.
+PAUSE_FRAMES = 12
 CONTEXT = np.array([-5, -3, -2, -1, 0, 1, 2, 3, 5])
 GAUSSIAN_ROUNDS, GAUSSIAN_FRAMES = 8, 300_000
 # For each round of the network: the most frames that it is given, and how many it learns from.
 NETWORK_ROUNDS = ((300_000, 900_000), (1_000_000, 1_500_000), (2_500_000, 2_500_000))
-HIDDEN, BATCH_SIZE, POOL_FRAMES, MOST_PASSES = (192, 192), 1024, 100_000, 8
+HIDDEN, BATCH_SIZE, POOL_FRAMES, MOST_PASSES = (192, 192), 1024, 100_000, 4
 LEARNING_RATE, WEIGHT_DECAY = 0.008, 0.1
 PRIOR_POWER, PAUSE_NATS = 0.8, 6.0
+MISFIT_NATS = 1.2
 SEARCHED_TOGETHER = 64
 
 Scorer = Callable[[Array], Array]
@@ -85,10 +89,11 @@ def align_sentences(
     shuffled = [sentences[index] for index in trainer.random.permutation(len(sentences))]
     known = _first_frames(shuffled, GAUSSIAN_FRAMES)
     for sentence in (each for each in known if each.words):
-        first, last = np.flatnonzero(sentence.is_loud)[[0, -1]]
+        is_speech = binary_closing(np.pad(sentence.is_loud, PAUSE_FRAMES), np.ones(PAUSE_FRAMES))
+        is_speech = is_speech[PAUSE_FRAMES:-PAUSE_FRAMES]
         spoken = list(chain.from_iterable(word[0] for word in sentence.words))
         sentence.states[:] = silence
-        sentence.states[first : last + 1] = even_states(spoken, last + 1 - first)
+        sentence.states[is_speech] = even_states(spoken, is_speech.sum())
     for _ in range(GAUSSIAN_ROUNDS):
         scorer = _fit_gaussians(known, silence + 1)
         _realign(known, scorer, silence, trainer.jobs)
@@ -97,8 +102,14 @@ def align_sentences(
         known = _first_frames(shuffled, given)
         if number:
             _realign(known, scorer, silence, trainer.jobs)
-        scorer = _fit_network(network, known, learned * min(effort, 1) ** 0.5, trainer)
+        frames = min(learned, MOST_PASSES * sum(len(sentence.states) for sentence in known))
+        scorer = _fit_network(network, known, frames * min(effort, 1) ** 0.5, trainer)
     return _realign(sentences, scorer, silence, trainer.jobs)
+
+
+def least_fit(fits: Sequence[float]) -> float:
+    """The `Alignment.fit` below which a sentence is taken not to be what its text says."""
+    return float(np.median(fits or [0])) - MISFIT_NATS
 
 
 def _first_frames(sentences: Sequence[Sentence], frames: int) -> Sequence[Sentence]:
@@ -125,9 +136,12 @@ def _realign(
     tasks = (delayed(align)([transcribed[index] for index in group]) for group in groups)
     by_length = list(chain.from_iterable(Parallel(jobs, require="sharedmem")(tasks)))
     alignments = [by_length[place] for place in np.argsort(order)]
+    least = least_fit([alignment.fit for alignment in alignments if alignment])
     for sentence, alignment in zip(transcribed, alignments, strict=True):
-        frames = len(sentence.states)
-        sentence.states[:] = alignment.frame_columns(frames, silence) if alignment else UNLABELLED
+        # Learning from a wrong text would make it seem to fit.
+        sentence.states[:] = UNLABELLED
+        if alignment and alignment.fit >= least:
+            sentence.states[:] = alignment.frame_columns(len(sentence.states), silence)
     return alignments
 
 
@@ -179,8 +193,8 @@ def _fit_network(
         values = network.forward(batch[0])
         network.backward(values, softmax_error(values[-1], batch[1]) * (batch[1] >= 0)[:, None])
 
-    size = min(BATCH_SIZE, max(len(states) // 100, 64))
-    steps = int(min(frames, MOST_PASSES * len(states)) // size) + 1
+    size = min(BATCH_SIZE, max(len(states) // 100, 128))
+    steps = int(frames // size) + 1
     batches = trainer.fed("Learning to align", shuffled_batches(pools(), size, random), steps)
     fit([network], backward, batches, Schedule(steps, LEARNING_RATE, WEIGHT_DECAY))
     counts = np.bincount(states[states >= 0], minlength=len(network.intercepts[-1])) + 10

@@ -1,9 +1,9 @@
 """Training a speech model's networks on a dataset: for how long, and on how many threads."""
 
-from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import TypeVar
 
 import numpy as np
@@ -31,7 +31,7 @@ LEAST_STEPS, BATCH_SIZES = 1500, (128, 2048)
 # From this size a batch is computed in halves, whatever the number of cores: the same seed must
 # give the same file.
 HALVED_FROM = 1024
-BATCHES_AHEAD = 4
+BATCHES_AHEAD = 12
 
 Item = TypeVar("Item")
 
@@ -106,11 +106,19 @@ class Trainer:
 
     def fed(self, title: str, batches: Iterator[Item], count: int) -> Iterator[Item]:
         """The first `count` batches, with a progress bar. A spare core makes them in advance."""
-        ahead = BATCHES_AHEAD if effective_n_jobs(self.jobs) > 1 else 0
-        with progress(title, count) as advance, ThreadPoolExecutor(1) as pool:
-            coming = deque(pool.submit(next, batches) for _ in range(ahead))
-            for _ in range(count):
-                if ahead:
-                    coming.append(pool.submit(next, batches))
-                yield coming.popleft().result() if ahead else next(batches)
+        batches = islice(batches, count)
+        with progress(title, count) as advance:
+            for batch in _prefetched(batches) if effective_n_jobs(self.jobs) > 1 else batches:
+                yield batch
                 advance()
+
+
+def _prefetched(items: Iterator[Item]) -> Iterator[Item]:
+    def take() -> list[Item]:
+        return list(islice(items, BATCHES_AHEAD))
+
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(take)
+        while ready := coming.result():
+            coming = pool.submit(take)
+            yield from ready

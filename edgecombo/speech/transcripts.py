@@ -28,9 +28,6 @@ from edgecombo_runtime.speech.wordgraph import Topology, Utterance
 
 # With less audio than this, a model that knows the phones aligns better than a new aligner.
 LEAST_SECONDS_FOR_NEW_ALIGNER = 3600
-# A sentence is left out if its frames fall this much further short of their best sounds than the
-# corpus's median sentence does, in nats.
-MISFIT_NATS = 1.2
 MISFIT = "Sentences left out for not fitting their text"
 
 
@@ -66,7 +63,7 @@ def time_transcripts(corpus: Corpus, options: Options) -> Corpus:
     else:
         timings = _align_by_new_aligner(phones, recordings, texts, options, tally)
     fits = [timing.fit for own in timings for timing in own if timing]
-    least_fit = np.median(fits or [0]) - MISFIT_NATS
+    least_fit = hmm.least_fit(fits)
     silence = min(filter(is_silence, labels_of(recordings)), default="sil")
     timed = []
     for recording, own_texts, own_timings in zip(recordings, texts, timings, strict=True):
