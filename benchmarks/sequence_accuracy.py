@@ -8,11 +8,11 @@ import tempfile
 from pathlib import Path
 
 from edgecombo.options import Options
-from edgecombo.sequence.comparing import compare
-from edgecombo.sequence.crfsetup import frame_setup
+from edgecombo.sequence.comparison import compare
 from edgecombo.sequence.greedy import train_greedy
 from edgecombo.sequence.scoring import score, score_model
-from edgecombo.sequence.tagger import Tagger
+from edgecombo.sequence.sizing import frame_spec
+from edgecombo.sequence.tagger import TrainedTagger
 from edgecombo.sequence.training import GREEDY, MOST_STAGES
 from sequence_peer import DATA_SETS, paths_of, read_parts, train_peer
 
@@ -27,13 +27,13 @@ def show(name, figures, size_bytes):
 
 def linear_members(train, test):
     """Kim's own setting: CRFs that are linear in the pixels."""
-    setup, (part, held_out) = frame_setup(train, hidden=0), train.split(0)
-    roots = {"crf": setup.train(train, 0)}
+    spec, (part, held_out) = frame_spec(train, hidden=0), train.split(0)
+    roots = {"crf": spec.train(train, 0)}
     for name, method in GREEDY.items():
-        steps = train_greedy(method, setup, part, MOST_STAGES, 0, held_out).steps
-        roots[name] = train_greedy(method, setup, train, MOST_STAGES, 0, steps=steps)
+        steps = train_greedy(method, spec, part, MOST_STAGES, 0, held_out).steps
+        roots[name] = train_greedy(method, spec, train, MOST_STAGES, 0, steps=steps)
     for name, root in roots.items():
-        model = Tagger(train, setup, root, [name]).draft().load()
+        model = TrainedTagger(train, spec, root, [name]).draft().load()
         figures = score_model(model, test).figures() | {"members": len(model.metadata["members"])}
         show(f"{name}, no hidden layer", figures, model.size_bytes)
 

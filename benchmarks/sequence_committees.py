@@ -8,7 +8,7 @@ import sys
 from matplotlib.figure import Figure
 
 from edgecombo.options import Options
-from edgecombo.sequence.comparing import compare
+from edgecombo.sequence.comparison import compare
 from sequence_peer import paths_of
 
 
@@ -27,7 +27,7 @@ def table(title, data, metric, **options):
 
 
 def draw(models, path):
-    figure = Figure(figsize=(8, 3), layout="constrained")
+    figure = Figure(figsize=(8, 3), schema="constrained")
     for axes, part in zip(figure.subplots(1, 2), ("training", "test"), strict=True):
         for name, figures in models.items():
             if errors := figures.get("error_by_round", {}).get(part):

@@ -11,9 +11,9 @@ from itertools import count
 
 import numpy as np
 
-from edgecombo.sequence.corpus import Corpus
+from edgecombo.sequence.corpus import TaggedCorpus
 from edgecombo.sequence.templates import brill_templates, compile_terms
-from edgecombo_export.sequence.tagger import Brill, joined
+from edgecombo_export.sequence.tagger import BrillTagger, joined
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.sequence.atoms import REACH
 from edgecombo_runtime.sequence.features import Templates
@@ -31,13 +31,13 @@ Form = tuple[int, int, int]
 
 
 def learn_brill(
-    corpus: Corpus, item_weights: Array | None = None, rng: np.random.Generator | None = None
-) -> Brill:
+    corpus: TaggedCorpus, item_weights: Array | None = None, rng: np.random.Generator | None = None
+) -> BrillTagger:
     """With `rng`, rules take a random share of the forms, so that a committee's members differ."""
     min_gain = MIN_GAIN if item_weights is None else MIN_WEIGHTED_GAIN
     if item_weights is None:
         corpus, item_weights = _without_copies(corpus)
-    columns, tokens = len(corpus.layout.columns), corpus.positions
+    columns, tokens = len(corpus.schema.columns), corpus.positions
     templates = brill_templates(columns)
     terms = compile_terms(templates, columns)
     keys = Templates(terms).keys(corpus.atoms)
@@ -59,26 +59,26 @@ def learn_brill(
         if rng:
             forms = rng.choice(forms, int(FORM_SHARE * len(forms)), replace=False).tolist()
         scope = tokens[unknown[tokens]] if unknown_only else tokens
-        learner = _Learner(keys, tags, truth, weights, unknown, scope, forms, unknown_only)
+        learner = _RuleLearner(keys, tags, truth, weights, unknown, scope, forms, unknown_only)
         while len(rules) < MAX_RULES and (rule := learner.next_rule(min_gain * WEIGHT_STEPS)):
             rules.append(rule)
-    return Brill(terms, words, np.append(seen.argmax(axis=1), guess), rules)
+    return BrillTagger(terms, words, np.append(seen.argmax(axis=1), guess), rules)
 
 
-def brill_tags(tagger: Brill, corpus: Corpus) -> Array:
+def brill_tags(tagger: BrillTagger, corpus: TaggedCorpus) -> Array:
     """Each token's label index."""
     is_token = np.isin(np.arange(len(corpus.atoms) - 2 * REACH), corpus.positions)
     return np.asarray(joined([tagger]).tags(corpus.atoms, is_token)[corpus.positions, 0])
 
 
-def without_rare_words(tagger: Brill, corpus: Corpus) -> Brill:
+def without_rare_words(tagger: BrillTagger, corpus: TaggedCorpus) -> BrillTagger:
     """The tagger less the words that `corpus` has once: its errors there are as on new text."""
     words, counts = np.unique(lexical_atoms(corpus.atoms)[corpus.positions], return_counts=True)
     kept = np.isin(tagger.words, words[counts > 1])
     return replace(tagger, words=tagger.words[kept], lexicon=tagger.lexicon[np.append(kept, True)])
 
 
-def _without_copies(corpus: Corpus) -> tuple[Corpus, Array]:
+def _without_copies(corpus: TaggedCorpus) -> tuple[TaggedCorpus, Array]:
     """A bootstrap sample's copies of a sentence become its weight, so that rare words stay rare."""
     sentences = [(tuple(s), tuple(t)) for s, t in zip(corpus.inputs, corpus.tags, strict=True)]
     copies, places = Counter(sentences), {sentence: i for i, sentence in enumerate(sentences)}
@@ -97,7 +97,7 @@ def _context_forms(templates: Sequence[str]) -> list[Form]:
     ]
 
 
-class _Tally:
+class _KeyCounts:
     """Weighted counts of int64 keys. `slots` is where each (form, place) is counted now."""
 
     def __init__(self, forms: int, places: int) -> None:
@@ -119,7 +119,7 @@ class _Tally:
         return self.counts.take(self.slots.take(places, axis=0))
 
 
-class _Learner:
+class _RuleLearner:
     """Finds rules for the places in `scope`, and applies them to `tags`.
 
     For each condition, `_right` counts the tokens that are right, which any rule would break. For
@@ -141,7 +141,10 @@ class _Learner:
         self._unknown, self._unknown_only, self._forms = unknown, unknown_only, forms
         self._in_scope = np.isin(np.arange(len(tags)), scope)
         self._features, self._offsets_a, self._offsets_b = np.array(forms).T
-        self._right, self._wrong = _Tally(len(forms), len(truth)), _Tally(len(forms), len(truth))
+        self._right, self._wrong = (
+            _KeyCounts(len(forms), len(truth)),
+            _KeyCounts(len(forms), len(truth)),
+        )
         self._is_wrong = np.zeros(len(truth), bool)
         self._multipliers = np.random.default_rng(0).integers(2**62, size=(5, len(forms))) | 1
         self._count(scope)
@@ -188,5 +191,5 @@ class _Learner:
 
     def _add(self, places: Array, sign: int) -> None:
         wrong = self._is_wrong[places]
-        for tally, part in (self._right, places[~wrong]), (self._wrong, places[wrong]):
-            tally.add(part, sign * self._weights[part])
+        for counts, part in (self._right, places[~wrong]), (self._wrong, places[wrong]):
+            counts.add(part, sign * self._weights[part])

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from edgecombo.sequence.chunks import bracketed, chunks
-from edgecombo.sequence.corpus import Corpus
+from edgecombo.sequence.corpus import TaggedCorpus
 from edgecombo_export.sequence.parser import Patterns
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.sequence.atoms import REACH
@@ -13,7 +13,7 @@ from edgecombo_runtime.sequence.chart import Phrase, best_phrases
 from edgecombo_runtime.sequence.patterns import Grammar, PatternTrees
 
 
-def true_phrases(corpus: Corpus) -> tuple[Array, Array]:
+def true_phrases(corpus: TaggedCorpus) -> tuple[Array, Array]:
     """The rows of `corpus.atoms` that are the first and the last token of each noun phrase."""
     read = bracketed if corpus.has_brackets else chunks
     origins = corpus.positions[np.cumsum(corpus.lengths) - corpus.lengths] + REACH
@@ -30,7 +30,7 @@ def true_phrases(corpus: Corpus) -> tuple[Array, Array]:
 class Candidates:
     """The spans of a corpus that a grammar admits, and which of them are phrases."""
 
-    def __init__(self, grammar: Grammar, corpus: Corpus) -> None:
+    def __init__(self, grammar: Grammar, corpus: TaggedCorpus) -> None:
         self._corpus = corpus
         self._firsts, self._lasts = grammar.candidates(corpus.atoms)
         self._phrases = _packed(*true_phrases(corpus))

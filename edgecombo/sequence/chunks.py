@@ -54,7 +54,7 @@ def bracketed(tags: Sequence[str]) -> list[Span]:
     return spans
 
 
-def allowed_moves(labels: Sequence[str], sequences: Iterable[Sequence[str]]) -> Array:
+def allowed_transitions(labels: Sequence[str], sequences: Iterable[Sequence[str]]) -> Array:
     """Whether label j may follow label i, in the scheme that `sequences` use.
 
     The last index is the boundary of a sequence.

@@ -10,13 +10,13 @@ from edgecombo.budget.cost import price
 from edgecombo.budget.tradeoff import add_cost
 from edgecombo.options import Options
 from edgecombo.report.outcome import Outcome, Table, counted
-from edgecombo.sequence.comparing import compare, name_of
-from edgecombo.sequence.corpus import Corpus, Layout
+from edgecombo.sequence.comparison import compare, name_of
+from edgecombo.sequence.corpus import ColumnSchema, TaggedCorpus
 from edgecombo.sequence.reading import check_labels_meet, read_corpus
 from edgecombo.sequence.running import run
 from edgecombo.sequence.scoring import score, score_model
-from edgecombo.sequence.tagger import Tagger
-from edgecombo.sequence.training import GREEDY, Trained, fit, fit_trial, with_defaults
+from edgecombo.sequence.tagger import TrainedTagger
+from edgecombo.sequence.training import GREEDY, Trained, fit, fit_validated, with_defaults
 from edgecombo_export.draft import Draft
 from edgecombo_runtime.errors import InputError
 
@@ -29,10 +29,10 @@ def train(data: Path, options: Options) -> tuple[Draft, Outcome]:
     outcome = Outcome(f"Trained {name_of(options)} on {corpus.extent}", notes=list(corpus.notes))
     outcome.figures = {"kind": "tagger", "sequences": len(corpus), "items": len(corpus.truth)}
     part, held_out = corpus.split(options.seed)
-    trial = fit_trial(part, held_out, options) if held_out else None
-    if trial:
-        _add_held_out(outcome, trial, held_out, options)
-    trained = fit(corpus, options, trial)
+    validated = fit_validated(part, held_out, options) if held_out else None
+    if validated:
+        _add_held_out(outcome, validated, held_out, options)
+    trained = fit(corpus, options, validated)
     draft = trained.draft()
     outcome.member_weights = outcome.figures["members"] = trained.member_weights
     if 1 < len(outcome.member_weights) <= 8:
@@ -41,18 +41,18 @@ def train(data: Path, options: Options) -> tuple[Draft, Outcome]:
     elif len(outcome.member_weights) > 1:
         outcome.notes.append(f"The budget holds {len(outcome.member_weights)} members.")
     if corpus.has_frames:
-        outcome.notes.append(f"A frame has {counted(len(corpus.layout.columns), 'feature')}.")
+        outcome.notes.append(f"A frame has {counted(len(corpus.schema.columns), 'feature')}.")
     else:
-        layout = corpus.layout
+        schema = corpus.schema
         outcome.notes.append(
-            f"It predicts column {layout.target} from {', '.join(layout.columns)}."
+            f"It predicts column {schema.target} from {', '.join(schema.columns)}."
         )
     add_cost(outcome, price(draft, options.budget), options.budget)
     return draft, outcome
 
 
 def evaluate(model: Any, data: Path, options: Options) -> Outcome:
-    corpus = read_corpus(data, options, Layout.of_model(model))
+    corpus = read_corpus(data, options, ColumnSchema.of_model(model))
     if model.is_parser and not (
         corpus.has_brackets if model.metadata["nested"] else corpus.has_chunks
     ):
@@ -81,8 +81,10 @@ def evaluate(model: Any, data: Path, options: Options) -> Outcome:
     return outcome
 
 
-def _add_held_out(outcome: Outcome, trial: Trained, held_out: Corpus, options: Options) -> None:
-    model = trial.draft().load()
+def _add_held_out(
+    outcome: Outcome, validated: Trained, held_out: TaggedCorpus, options: Options
+) -> None:
+    model = validated.draft().load()
     predicted = model.tag_many(held_out.inputs)
     scores = score(held_out, predicted, model.is_parser)
     outcome.figures["held_out"] = scores.figures()
@@ -93,10 +95,10 @@ def _add_held_out(outcome: Outcome, trial: Trained, held_out: Corpus, options: O
         f"model did not train on{', but that chose its weights' if tuned else ''}. "
         "The file is then trained on all the data."
     )
-    if isinstance(trial, Tagger):
+    if isinstance(validated, TrainedTagger):
         outcome.confusion = scores.confusion()
-        if trial.setup and trial.precision == "int8":
-            in_float = trial.draft("float32").load().tag_many(held_out.inputs)
+        if validated.spec and validated.precision == "int8":
+            in_float = validated.draft("float32").load().tag_many(held_out.inputs)
             agreement = float(np.mean(np.concatenate(in_float) == np.concatenate(predicted)))
             outcome.figures["held_out"]["int8_agreement"] = agreement
             outcome.notes.append(f"There, int8 gives the same label as float32 on {agreement:.2%}.")

@@ -12,16 +12,16 @@ from edgecombo.ensemble.fusion import COMBINERS, COMMITTEES, equal_weights
 from edgecombo.options import Options
 from edgecombo.report.terminal import progress
 from edgecombo.sequence.brill import learn_brill, without_rare_words
-from edgecombo.sequence.corpus import Corpus
-from edgecombo.sequence.crfsetup import CrfSetup
-from edgecombo.sequence.parsing import Parser
-from edgecombo.sequence.tagger import Tagger, member_probabilities
+from edgecombo.sequence.corpus import TaggedCorpus
+from edgecombo.sequence.parsing import TrainedParser
+from edgecombo.sequence.sizing import CrfSpec
+from edgecombo.sequence.tagger import TrainedTagger, member_probabilities
 from edgecombo_export.draft import Draft
-from edgecombo_export.sequence.tagger import Brill, Member
+from edgecombo_export.sequence.tagger import BrillTagger, Member
 from edgecombo_runtime.arrays import Array
 
 Fitted = TypeVar("Fitted")
-Result = TypeVar("Result", Tagger, Parser)
+Result = TypeVar("Result", TrainedTagger, TrainedParser)
 
 # Weighs each token or span, where "boosting" draws whole sequences.
 ITEM_BOOSTING = "item-boosting"
@@ -34,7 +34,7 @@ OF_ONE_FAMILY = (
 )
 
 
-class Learner(Protocol[Fitted]):
+class BaseLearner(Protocol[Fitted]):
     """One family on one corpus. `fit_drawn` takes how often each sequence was drawn."""
 
     sequences: int
@@ -47,10 +47,10 @@ class Learner(Protocol[Fitted]):
 
 
 class TaggerLearner:
-    """A committee's view of CRFs or, without a `setup`, of Brill taggers."""
+    """A committee's view of CRFs or, without a `spec`, of Brill taggers."""
 
-    def __init__(self, corpus: Corpus, setup: CrfSetup | None) -> None:
-        self._corpus, self._setup = corpus, setup
+    def __init__(self, corpus: TaggedCorpus, spec: CrfSpec | None) -> None:
+        self._corpus, self._spec = corpus, spec
         self.sequences, self.items = len(corpus), len(corpus.truth)
 
     def fit_drawn(self, counts: Array, seed: int) -> Member:
@@ -64,18 +64,20 @@ class TaggerLearner:
 
     def item_errors(self, member: Member) -> Array:
         corpus = self._corpus
-        if isinstance(member, Brill):
+        if isinstance(member, BrillTagger):
             member = without_rare_words(member, corpus)
-        best = member_probabilities(member, self._setup, corpus).argmax(axis=1)
+        best = member_probabilities(member, self._spec, corpus).argmax(axis=1)
         return np.asarray(best != corpus.truth)
 
-    def _fit(self, corpus: Corpus, item_weights: Array | None, seed: int) -> Member:
-        if self._setup:
-            return self._setup.train(corpus, seed, item_weights)
+    def _fit(self, corpus: TaggedCorpus, item_weights: Array | None, seed: int) -> Member:
+        if self._spec:
+            return self._spec.train(corpus, seed, item_weights)
         return learn_brill(corpus, item_weights, np.random.default_rng(seed))
 
 
-def train_committee(learner: Learner[Fitted], rounds: int, options: Options) -> Committee[Fitted]:
+def train_committee(
+    learner: BaseLearner[Fitted], rounds: int, options: Options
+) -> Committee[Fitted]:
     combiner, seed = options.combiner, options.seed
     fit = learner.fit_weighted if combiner == ITEM_BOOSTING else learner.fit_drawn
 
@@ -105,7 +107,7 @@ def rule_of(combiner: str | None, boosted: str) -> str:
 
 
 def committee_within_budget(
-    learner: Learner[Fitted],
+    learner: BaseLearner[Fitted],
     most_rounds: int,
     build: Callable[[Committee[Fitted]], Result],
     options: Options,

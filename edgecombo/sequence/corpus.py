@@ -10,14 +10,14 @@ import numpy as np
 
 from edgecombo.ensemble.split import hold_out
 from edgecombo.report.outcome import counted
-from edgecombo.sequence.chunks import allowed_moves, are_brackets, are_chunk_tags
+from edgecombo.sequence.chunks import allowed_transitions, are_brackets, are_chunk_tags
 from edgecombo_runtime import TaggerModel
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.sequence.atoms import atoms_of, token_positions
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnSchema:
     """Which columns of a file a model reads and predicts. Only tables have a `sequence` column."""
 
     columns: list[str]
@@ -25,12 +25,12 @@ class Layout:
     sequence: str | None = None
 
     @classmethod
-    def of_model(cls, model: TaggerModel) -> "Layout":
+    def of_model(cls, model: TaggerModel) -> "ColumnSchema":
         return cls(model.columns, model.metadata["target"], model.metadata["sequence"])
 
 
 @dataclass(frozen=True)
-class Corpus:
+class TaggedCorpus:
     """Each of `inputs` is what `TaggerModel.tag` takes. A part keeps the `labels` of the whole.
 
     Sequences with the same number in `groups` stay together in a split.
@@ -38,7 +38,7 @@ class Corpus:
 
     inputs: Sequence[Any]
     tags: Sequence[Sequence[str]]
-    layout: Layout
+    schema: ColumnSchema
     labels: list[str]
     groups: Array | None = None
     notes: list[str] = field(default_factory=list)
@@ -48,12 +48,12 @@ class Corpus:
         cls,
         inputs: Sequence[Any],
         tags: Sequence[Sequence[str]],
-        layout: Layout,
+        schema: ColumnSchema,
         notes: Iterable[str] = (),
         groups: Array | None = None,
-    ) -> "Corpus":
+    ) -> "TaggedCorpus":
         labels = sorted({tag for sequence in tags for tag in sequence})
-        return cls(inputs, tags, layout, labels, groups, list(notes))
+        return cls(inputs, tags, schema, labels, groups, list(notes))
 
     def __len__(self) -> int:
         return len(self.tags)
@@ -65,7 +65,7 @@ class Corpus:
 
     @property
     def has_frames(self) -> bool:
-        return self.layout.sequence is not None
+        return self.schema.sequence is not None
 
     @property
     def has_chunks(self) -> bool:
@@ -87,30 +87,30 @@ class Corpus:
 
     @cached_property
     def atoms(self) -> Array:
-        return atoms_of(self.inputs, len(self.layout.columns))
+        return atoms_of(self.inputs, len(self.schema.columns))
 
     @cached_property
     def positions(self) -> Array:
         return token_positions(self.lengths)
 
     @cached_property
-    def moves(self) -> Array | None:
+    def allowed_transitions(self) -> Array | None:
         """Which label may follow which, if the labels are chunk tags."""
-        return allowed_moves(self.labels, self.tags) if self.has_chunks else None
+        return allowed_transitions(self.labels, self.tags) if self.has_chunks else None
 
     def mean_by_sequence(self, values: Array) -> Array:
         sums = np.add.reduceat(values, np.cumsum(self.lengths) - self.lengths, dtype=np.float64)
         return np.asarray(sums / self.lengths)
 
-    def take(self, sequences: Iterable[int]) -> "Corpus":
+    def take(self, sequences: Iterable[int]) -> "TaggedCorpus":
         return self._of_parts([(sequence, slice(None)) for sequence in sequences])
 
-    def head(self, items: int) -> "Corpus":
+    def head(self, items: int) -> "TaggedCorpus":
         """The first sequences, with at most `items` items in all."""
         starts = np.cumsum(self.lengths) - self.lengths
         return self._of_parts([(i, slice(items - s)) for i, s in enumerate(starts[starts < items])])
 
-    def split(self, seed: int) -> tuple["Corpus", "Corpus"]:
+    def split(self, seed: int) -> tuple["TaggedCorpus", "TaggedCorpus"]:
         """To train on, and held out: whole sequences or, if none can be spared, stretches.
 
         No held-out sequence has a copy in training, which would flatter the score.
@@ -140,7 +140,7 @@ class Corpus:
         )
         return np.array([first.setdefault(key, index) for index, key in enumerate(keys)])
 
-    def _of_parts(self, parts: Sequence[tuple[int, slice]]) -> "Corpus":
+    def _of_parts(self, parts: Sequence[tuple[int, slice]]) -> "TaggedCorpus":
         return replace(
             self,
             inputs=[self.inputs[sequence][items] for sequence, items in parts],

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from edgecombo.sequence.chain import Chain
+from edgecombo.sequence.chain import LinearChain
 from edgecombo_export.sequence.crf import CrfWeights
 from edgecombo_runtime.arrays import Array
 
@@ -16,7 +16,7 @@ PIECE = 96
 
 
 @dataclass(frozen=True)
-class Recipe:
+class CrfHyperparameters:
     """How one CRF is trained. With `hidden` units, a ReLU layer comes before the chain."""
 
     epochs: int = 20
@@ -30,7 +30,7 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Batch:
+class SequenceBatch:
     """Sequences of like length. `present` (steps, sequences) marks where `items` stand.
 
     `features` has a row for each item, and a column for each of the weight rows in `rows`.
@@ -46,14 +46,16 @@ class Batch:
         grid[self.present] = values[self.items]
         return grid
 
-    def chain(self, scores: Array, transitions: Array) -> Chain:
+    def chain(self, scores: Array, transitions: Array) -> LinearChain:
         grid = np.full((*self.present.shape, len(transitions)), -np.inf, scores.dtype)
         grid[self.present, :-1] = scores
         grid[~self.present, -1] = 0
-        return Chain(grid, transitions)
+        return LinearChain(grid, transitions)
 
 
-def batches(features: Any, lengths: Array, size: int, piece: int | None = None) -> Iterator[Batch]:
+def batches(
+    features: Any, lengths: Array, size: int, piece: int | None = None
+) -> Iterator[SequenceBatch]:
     """About `size` items at a time, from a CSR matrix or an array with a row for each item."""
     ends = np.cumsum(lengths)
     step = piece or max(int(lengths.max()), 1)
@@ -69,9 +71,9 @@ def batches(features: Any, lengths: Array, size: int, piece: int | None = None) 
         if sparse.issparse(part):
             rows, columns = np.unique(part.indices, return_inverse=True)
             part = sparse.csr_array((part.data, columns, part.indptr), (len(items), len(rows)))
-            yield Batch(items, present, part, rows)
+            yield SequenceBatch(items, present, part, rows)
         else:
-            yield Batch(items, present, part, slice(None))
+            yield SequenceBatch(items, present, part, slice(None))
 
 
 def marginals(crf: CrfWeights, features: Any, lengths: Array) -> Array:
@@ -119,7 +121,7 @@ def train_crf(
     lengths: Array,
     truth: Array,
     states: int,
-    recipe: Recipe,
+    hyperparameters: CrfHyperparameters,
     seed: int = 0,
     item_weights: Array | None = None,
     allowed: Array | None = None,
@@ -129,28 +131,30 @@ def train_crf(
     Only the first-layer weights marked in `allowed` leave zero.
     """
     rng = np.random.default_rng(seed)
-    crf = initial_crf(features.shape[1], recipe.hidden, states, rng)
-    first = _Adagrad(crf.first, recipe.decay, allowed)
+    crf = initial_crf(features.shape[1], hyperparameters.hidden, states, rng)
+    first = _Adagrad(crf.first, hyperparameters.decay, allowed)
     bias, transitions = _Adagrad(crf.bias), _Adagrad(crf.transitions)
     if crf.second is not None:
-        second, hidden_bias = _Adagrad(crf.second, recipe.decay), _Adagrad(crf.hidden_bias)
-    size = min(recipe.batch_items, max(len(truth) // 20, 1))
+        second, hidden_bias = _Adagrad(crf.second, hyperparameters.decay), _Adagrad(crf.hidden_bias)
+    size = min(hyperparameters.batch_items, max(len(truth) // 20, 1))
     work = list(batches(features, lengths, size, PIECE))
-    order = np.concatenate([rng.permutation(len(work)) for _ in range(recipe.epochs)])
+    order = np.concatenate([rng.permutation(len(work)) for _ in range(hyperparameters.epochs)])
     for done, batch in enumerate(work[index] for index in order):
-        rate = recipe.rate * min(1.0, 2 * (1 - done / len(order)))
+        rate = hyperparameters.rate * min(1.0, 2 * (1 - done / len(order)))
         inputs = batch.features
         if sparse.issparse(inputs):
             inputs = inputs.copy()
-            inputs.data = _drop(inputs.data, recipe.dropout, rng)
+            inputs.data = _drop(inputs.data, hyperparameters.dropout, rng)
         else:
-            inputs = _drop(inputs, recipe.dropout, rng)
+            inputs = _drop(inputs, hyperparameters.dropout, rng)
         scores = inputs @ crf.first[batch.rows]
         if crf.second is not None:
-            hidden = _drop(np.maximum(scores + crf.hidden_bias, 0), recipe.hidden_dropout, rng)
+            hidden = _drop(
+                np.maximum(scores + crf.hidden_bias, 0), hyperparameters.hidden_dropout, rng
+            )
             scores = hidden @ crf.second
         scores += crf.bias
-        scores[np.arange(len(scores)), truth[batch.items]] -= recipe.margin
+        scores[np.arange(len(scores)), truth[batch.items]] -= hyperparameters.margin
         chain, path = batch.chain(scores, crf.transitions), batch.spread(truth, states)
         if item_weights is None:
             by_scores, by_transitions = chain.joint_gradient(path)
@@ -163,7 +167,7 @@ def train_crf(
         bias.step(gradient.sum(axis=0), rate)
         if crf.second is not None:
             by_second = hidden.T @ gradient
-            gradient = gradient @ crf.second.T * (hidden > 0) / (1 - recipe.hidden_dropout)
+            gradient = gradient @ crf.second.T * (hidden > 0) / (1 - hyperparameters.hidden_dropout)
             second.step(by_second, rate)
             hidden_bias.step(gradient.sum(axis=0), rate)
         first.step(inputs.T @ gradient, rate, batch.rows)

@@ -14,10 +14,10 @@ from scipy.special import logsumexp
 
 from edgecombo.ensemble.fusion import Fusion
 from edgecombo.report.terminal import progress
-from edgecombo.sequence.corpus import Corpus
-from edgecombo.sequence.crfsetup import CrfSetup
+from edgecombo.sequence.corpus import TaggedCorpus
+from edgecombo.sequence.sizing import CrfSpec
 from edgecombo_export.fusion import FLOOR
-from edgecombo_export.sequence.tagger import Blend, Member
+from edgecombo_export.sequence.tagger import Member, TaggerEnsemble
 from edgecombo_runtime.arrays import Array
 
 # No item counts for more than this many typical ones: steeper weights overfit.
@@ -26,7 +26,7 @@ WEIGHT_CAP = 2.0
 SMALLEST_STEP = 0.005
 
 
-class Method(Protocol):
+class GreedyMethod(Protocol):
     """`total` is the ensemble so far, (items, labels), or None before the first member."""
 
     shrinkage: float
@@ -81,48 +81,48 @@ class Booster:
 
 
 @dataclass(frozen=True)
-class GreedyBlend(Blend):
+class GreedyEnsemble(TaggerEnsemble):
     steps: Sequence[float]
 
 
 def train_greedy(
-    method: Method,
-    setup: CrfSetup,
-    corpus: Corpus,
+    method: GreedyMethod,
+    spec: CrfSpec,
+    corpus: TaggedCorpus,
     stages: int,
     seed: int,
-    held_out: Corpus | None = None,
+    held_out: TaggedCorpus | None = None,
     steps: Sequence[float] | None = None,
-) -> GreedyBlend:
+) -> GreedyEnsemble:
     """Find each step by a line search on `held_out`, or repeat the `steps` of an earlier run."""
     members: list[Member] = []
     taken: list[float] = []
     on_train = on_held = item_weights = None
     with progress("Training CRFs", len(steps) if steps else stages) as advance:
         for stage in range(len(steps) if steps else stages):
-            crf = setup.train(corpus, seed * stages + stage, item_weights)
+            crf = spec.train(corpus, seed * stages + stage, item_weights)
             advance()
             step = steps[stage] if steps else 1 / (stage + 1)
             if held_out:
-                new = setup.probabilities(crf, held_out)
+                new = spec.probabilities(crf, held_out)
                 step = max(_line_search(method, on_held, new, held_out.truth), SMALLEST_STEP)
                 if members and step == SMALLEST_STEP:
                     continue
                 on_held = method.add(on_held, new, step)
             members.append(crf)
             taken.append(step)
-            on_train = method.add(on_train, setup.probabilities(crf, corpus), step)
+            on_train = method.add(on_train, spec.probabilities(crf, corpus), step)
             item_weights = method.item_weights(_at(on_train, corpus.truth))
             item_weights = np.minimum(item_weights, WEIGHT_CAP * np.median(item_weights))
             item_weights /= item_weights.mean()
-    return GreedyBlend(members, method.fusion(np.array(taken)), taken)
+    return GreedyEnsemble(members, method.fusion(np.array(taken)), taken)
 
 
 def _at(values: Array, truth: Array) -> Array:
     return np.asarray(values[np.arange(len(truth)), truth])
 
 
-def _line_search(method: Method, total: Array | None, new: Array, truth: Array) -> float:
+def _line_search(method: GreedyMethod, total: Array | None, new: Array, truth: Array) -> float:
     def loss(step: float) -> float:
         return method.loss(_at(method.add(total, new, step), truth))
 

@@ -9,7 +9,7 @@ import numpy as np
 from edgecombo.ensemble.boosting import drawn
 from edgecombo.ensemble.fusion import Fusion
 from edgecombo.sequence.candidates import Candidates, true_phrases
-from edgecombo.sequence.corpus import Corpus
+from edgecombo.sequence.corpus import TaggedCorpus
 from edgecombo.sequence.patterns import MIN_EVIDENCE, learn_grammar, learn_patterns
 from edgecombo.sequence.tagger import VERIFIED_ITEMS, describe, numbered
 from edgecombo_export.draft import FLOAT_TOLERANCE, Draft
@@ -27,8 +27,8 @@ DRAWN_QUESTIONS, WEIGHTED_QUESTIONS = 0.5, 0.12
 
 
 @dataclass(frozen=True)
-class Parser:
-    corpus: Corpus
+class TrainedParser:
+    corpus: TaggedCorpus
     grammar: Grammar
     members: Sequence[Patterns]
     fusion: Fusion
@@ -57,8 +57,8 @@ class Parser:
 class PatternLearner:
     """Parsers for one corpus. They share a grammar, so that they score the same candidates."""
 
-    def __init__(self, corpus: Corpus) -> None:
-        if corpus.has_frames or len(corpus.layout.columns) < 2:
+    def __init__(self, corpus: TaggedCorpus) -> None:
+        if corpus.has_frames or len(corpus.schema.columns) < 2:
             raise InputError("the pattern parser needs a part-of-speech column beside the words")
         if not (corpus.has_chunks or corpus.has_brackets) or not len(true_phrases(corpus)[0]):
             raise InputError(

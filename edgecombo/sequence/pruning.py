@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from edgecombo.sequence.crf import Recipe, train_crf
+from edgecombo.sequence.crf import CrfHyperparameters, train_crf
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.sequence.features import KeyTable
 
@@ -33,7 +33,7 @@ def select_weights(
     lengths: Array,
     truth: Array,
     states: int,
-    recipe: Recipe,
+    hyperparameters: CrfHyperparameters,
     seed: int,
     room_bytes: int,
     bytes_per_weight: int,
@@ -47,7 +47,7 @@ def select_weights(
     renumbered = np.full(len(known), len(common), np.int32)
     renumbered[common] = np.arange(len(common))
     features = indicator_matrix(renumbered[rows.reshape(keys.shape)], len(common))
-    quick = replace(recipe, epochs=max(recipe.epochs // 3, 2))
+    quick = replace(hyperparameters, epochs=max(hyperparameters.epochs // 3, 2))
     pilot = np.abs(train_crf(features, lengths, truth, states, quick, seed).first)
 
     row, state = np.nonzero(pilot >= min(SMALLEST_USEFUL_WEIGHT, pilot.max()))

@@ -1,4 +1,4 @@
-"""From a CoNLL file or a table to a `Corpus`: which columns are read, and which is predicted."""
+"""From a CoNLL file or a table to a corpus: which columns are read, and which is predicted."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -8,8 +8,8 @@ import numpy as np
 
 from edgecombo.data.tables import TextTable, read_table
 from edgecombo.options import Options
-from edgecombo.sequence.corpus import Corpus, Layout
-from edgecombo.sequence.trees import noun_phrase_tags
+from edgecombo.sequence.corpus import ColumnSchema, TaggedCorpus
+from edgecombo.sequence.noun_phrases import noun_phrase_tags
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.sequence.conll import ConllFile, read_conll
@@ -19,8 +19,8 @@ from edgecombo_runtime.sequence.model import MAX_FRAMES
 NOUN_PHRASES = "np"
 
 
-def read_corpus(path: Path, options: Options, like: Layout | None = None) -> Corpus:
-    """Read a corpus to train on or, given a model's layout, to test that model on."""
+def read_corpus(path: Path, options: Options, like: ColumnSchema | None = None) -> TaggedCorpus:
+    """Read a corpus to train on or, given a model's schema, to test that model on."""
     sequence = options.sequence or (like and like.sequence)
     if like and sequence and not like.sequence:
         raise InputError("this model tags words, and --sequence is for tables of frames")
@@ -52,14 +52,14 @@ def read_corpus(path: Path, options: Options, like: Layout | None = None) -> Cor
             notes.append(f"{path}: noun phrases left out for crossing another: {crossing:,}.")
     else:
         tags = _tags(file, target)
-    return Corpus.of(file.tokens(columns), tags, Layout(columns, target), notes)
+    return TaggedCorpus.of(file.tokens(columns), tags, ColumnSchema(columns, target), notes)
 
 
-def check_labels_meet(tested: Corpus, path: Path, labels: Sequence[str]) -> None:
+def check_labels_meet(tested: TaggedCorpus, path: Path, labels: Sequence[str]) -> None:
     """Refuse test data that has none of a tagger's `labels`."""
     if not set(tested.labels) & set(labels):
         raise InputError(
-            f"no label in column {tested.layout.target} of {path} is one of the model's "
+            f"no label in column {tested.schema.target} of {path} is one of the model's "
             f"({', '.join(labels[:5])}, ...): choose the column with --label"
         )
 
@@ -81,7 +81,9 @@ def frames_of(table: TextTable, columns: Sequence[str]) -> Array:
     return values.astype(np.float32)
 
 
-def _read_frames(path: Path, options: Options, sequence: str, like: Layout | None) -> Corpus:
+def _read_frames(
+    path: Path, options: Options, sequence: str, like: ColumnSchema | None
+) -> TaggedCorpus:
     target = options.label or (like.target if like else "label")
     table = read_table(path, expected=[sequence, target], encoding=options.encoding)
     if table.index(sequence) == table.index(target):
@@ -96,8 +98,8 @@ def _read_frames(path: Path, options: Options, sequence: str, like: Layout | Non
     if options.group and not like:
         groups = _groups(table, rows, sequence, options.group)
     tags = [[labels[row] for row in part.tolist()] for part in rows]
-    layout = Layout(columns, target, sequence)
-    return Corpus.of([values[part] for part in rows], tags, layout, table.notes, groups)
+    schema = ColumnSchema(columns, target, sequence)
+    return TaggedCorpus.of([values[part] for part in rows], tags, schema, table.notes, groups)
 
 
 def _groups(table: TextTable, rows: list[Array], sequence: str, column: str) -> Array:
@@ -113,7 +115,7 @@ def _groups(table: TextTable, rows: list[Array], sequence: str, column: str) -> 
     return np.asarray(groups[[part[0] for part in rows]])
 
 
-def _target(file: ConllFile, label: str | None, like: Layout | None) -> str:
+def _target(file: ConllFile, label: str | None, like: ColumnSchema | None) -> str:
     if not label and like and (like.target.isdecimal() != file.is_conllu):
         # A column file keeps the model's target column only if it has the same word column.
         same = like.columns[0] == file.columns[file.word_column] and like.target in file.columns

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from edgecombo.data.tables import read_table
-from edgecombo.sequence.corpus import Layout
+from edgecombo.sequence.corpus import ColumnSchema
 from edgecombo.sequence.reading import frames_of, sequence_rows
 from edgecombo_runtime import TaggerModel
 from edgecombo_runtime.files import write_output
@@ -30,18 +30,18 @@ def _tag_table(
     model: TaggerModel, path: Path, probabilities: bool, encoding: str | None
 ) -> Iterator[str]:
     """CSV, a row for each of the table's and in its order."""
-    layout = Layout.of_model(model)
-    assert layout.sequence
-    table = read_table(path, expected=[layout.sequence, *layout.columns], encoding=encoding)
+    schema = ColumnSchema.of_model(model)
+    assert schema.sequence
+    table = read_table(path, expected=[schema.sequence, *schema.columns], encoding=encoding)
     for note in table.notes:
         print(for_terminal(note), file=sys.stderr)
-    values, parts = frames_of(table, layout.columns), sequence_rows(table, layout.sequence)
+    values, parts = frames_of(table, schema.columns), sequence_rows(table, schema.sequence)
     sequences = [values[part] for part in parts]
-    rows = [[for_spreadsheet(name)] for name in table.text(layout.sequence)]
+    rows = [[for_spreadsheet(name)] for name in table.text(schema.sequence)]
     for part, tags in zip(parts, model.tag_many(sequences), strict=True):
         for row, tag in zip(part, tags, strict=True):
             rows[row].append(for_spreadsheet(tag))
-    header = [layout.sequence, layout.target]
+    header = [schema.sequence, schema.target]
     if probabilities:
         header += model.labels
         for part, chances in zip(parts, model.predict_proba_many(sequences), strict=True):

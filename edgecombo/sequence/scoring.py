@@ -9,13 +9,13 @@ import numpy as np
 
 from edgecombo.report.outcome import Confusion, Table
 from edgecombo.sequence.chunks import are_chunk_tags, bracketed, chunks
-from edgecombo.sequence.corpus import Corpus
+from edgecombo.sequence.corpus import TaggedCorpus
 
 ALL = "all"
 
 
 @dataclass(frozen=True)
-class Scores:
+class TaggingScores:
     """`pairs` counts (true, predicted) tags. `phrases` has (right, found, true) by phrase type."""
 
     pairs: Counter[tuple[str, str]]
@@ -74,7 +74,9 @@ def _rates(right: int, found: int, true: int) -> dict[str, float]:
     }
 
 
-def score(corpus: Corpus, predicted: Sequence[Sequence[str]], noun_phrases: bool = False) -> Scores:
+def score(
+    corpus: TaggedCorpus, predicted: Sequence[Sequence[str]], noun_phrases: bool = False
+) -> TaggingScores:
     """With `noun_phrases`, as for a parser, chunks of other types count as outside."""
     truth = corpus.tags
     if noun_phrases and corpus.has_chunks:
@@ -86,7 +88,7 @@ def score(corpus: Corpus, predicted: Sequence[Sequence[str]], noun_phrases: bool
     )
     chunked = are_chunk_tags({label for pair in pairs for label in pair})
     if not (chunked or corpus.has_brackets):
-        return Scores(pairs, {})
+        return TaggingScores(pairs, {})
     read = bracketed if corpus.has_brackets else chunks
     true, found = (
         {(number, *span) for number, tags in enumerate(side) for span in read(tags)}
@@ -97,8 +99,8 @@ def score(corpus: Corpus, predicted: Sequence[Sequence[str]], noun_phrases: bool
     phrases = {ALL: (len(true & found), len(found), len(true))}
     for kind in sorted(by_type[1] | by_type[2]):
         phrases[kind] = by_type[0][kind], by_type[1][kind], by_type[2][kind]
-    return Scores(pairs, phrases)
+    return TaggingScores(pairs, phrases)
 
 
-def score_model(model: Any, corpus: Corpus) -> Scores:
+def score_model(model: Any, corpus: TaggedCorpus) -> TaggingScores:
     return score(corpus, model.tag_many(corpus.inputs), model.is_parser)

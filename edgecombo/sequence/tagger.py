@@ -8,13 +8,13 @@ import numpy as np
 
 from edgecombo.ensemble.fusion import Fusion
 from edgecombo.sequence.brill import brill_tags
-from edgecombo.sequence.corpus import Corpus
-from edgecombo.sequence.crfsetup import CrfSetup
+from edgecombo.sequence.corpus import TaggedCorpus
+from edgecombo.sequence.sizing import CrfSpec
 from edgecombo_export.draft import FLOAT_TOLERANCE, Draft
 from edgecombo_export.sequence.tagger import (
-    Blend,
-    Brill,
+    BrillTagger,
     Member,
+    TaggerEnsemble,
     brill_probabilities,
     rounded,
     tagger_graph,
@@ -28,33 +28,33 @@ NEAR_TIES = 0.005
 
 
 @dataclass(frozen=True)
-class Tagger:
-    """`corpus` is what it was trained on, and `setup` what its CRFs share, if it has any."""
+class TrainedTagger:
+    """`corpus` is what it was trained on, and `spec` what its CRFs share, if it has any."""
 
-    corpus: Corpus
-    setup: CrfSetup | None
+    corpus: TaggedCorpus
+    spec: CrfSpec | None
     root: Member
     names: Sequence[str]
     precision: str = "int8"
 
     @property
     def member_weights(self) -> dict[str, float]:
-        weights = self.root.fusion.weights if isinstance(self.root, Blend) else [1.0]
+        weights = self.root.fusion.weights if isinstance(self.root, TaggerEnsemble) else [1.0]
         return numbered(self.names, weights)
 
-    def probabilities(self, corpus: Corpus) -> Array:
+    def probabilities(self, corpus: TaggedCorpus) -> Array:
         """(items, labels), in float and without a file."""
-        return member_probabilities(self.root, self.setup, corpus)
+        return member_probabilities(self.root, self.spec, corpus)
 
     def draft(self, precision: str | None = None) -> Draft:
         if (precision := precision or self.precision) not in ("int8", "float32"):
             raise InputError(f"precision is 'int8' or 'float32', not {precision!r}")
-        corpus, setup, int8 = self.corpus, self.setup, precision == "int8"
+        corpus, spec, int8 = self.corpus, self.spec, precision == "int8"
         graph = tagger_graph(
             self.root,
-            setup.source if setup else None,
-            setup.label_of_state if setup else np.arange(len(corpus.labels)),
-            corpus.moves,
+            spec.source if spec else None,
+            spec.label_of_state if spec else np.arange(len(corpus.labels)),
+            corpus.allowed_transitions,
             int8,
         )
         metadata = describe(corpus, corpus.labels, self.member_weights)
@@ -70,14 +70,14 @@ class Tagger:
             raise ExportError(f"the file differs from the trained tagger on {count} items")
 
 
-def member_probabilities(member: Member, setup: CrfSetup | None, corpus: Corpus) -> Array:
-    if isinstance(member, Blend):
-        parts = [member_probabilities(part, setup, corpus) for part in member.members]
+def member_probabilities(member: Member, spec: CrfSpec | None, corpus: TaggedCorpus) -> Array:
+    if isinstance(member, TaggerEnsemble):
+        parts = [member_probabilities(part, spec, corpus) for part in member.members]
         return cast(Fusion, member.fusion)(parts)
-    if isinstance(member, Brill):
+    if isinstance(member, BrillTagger):
         return np.asarray(brill_probabilities(len(corpus.labels))[brill_tags(member, corpus)])
-    assert setup is not None
-    return setup.probabilities(member, corpus)
+    assert spec is not None
+    return spec.probabilities(member, corpus)
 
 
 def numbered(names: Sequence[str], weights: Any) -> dict[str, float]:
@@ -90,20 +90,20 @@ def numbered(names: Sequence[str], weights: Any) -> dict[str, float]:
     return {name: round(float(weight), 4) for name, weight in zip(distinct, weights, strict=True)}
 
 
-def describe(corpus: Corpus, labels: list[str], weights: dict[str, float]) -> dict[str, Any]:
+def describe(corpus: TaggedCorpus, labels: list[str], weights: dict[str, float]) -> dict[str, Any]:
     """The metadata of a tagger's or a parser's file."""
-    layout = corpus.layout
+    schema = corpus.schema
     return {
         "kind": "tagger",
         "labels": labels,
-        "columns": layout.columns,
-        "target": layout.target,
-        "sequence": layout.sequence,
+        "columns": schema.columns,
+        "target": schema.target,
+        "sequence": schema.sequence,
         "members": [{"name": name, "weight": weight} for name, weight in weights.items()],
     }
 
 
 def _has_ties(member: Member) -> bool:
-    return isinstance(member, Blend) and (
+    return isinstance(member, TaggerEnsemble) and (
         member.fusion.rule in ("vote", "borda") or any(map(_has_ties, member.members))
     )

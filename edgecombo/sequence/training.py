@@ -20,17 +20,17 @@ from edgecombo.sequence.committees import (
     committee_within_budget,
     rule_of,
 )
-from edgecombo.sequence.corpus import Corpus
-from edgecombo.sequence.crfsetup import CrfSetup, plan_crfs
-from edgecombo.sequence.greedy import Booster, GreedyBlend, Method, Mixture, train_greedy
-from edgecombo.sequence.parsing import Parser, PatternLearner
+from edgecombo.sequence.corpus import TaggedCorpus
+from edgecombo.sequence.greedy import Booster, GreedyEnsemble, GreedyMethod, Mixture, train_greedy
+from edgecombo.sequence.parsing import PatternLearner, TrainedParser
 from edgecombo.sequence.reading import read_corpus
-from edgecombo.sequence.tagger import Tagger, member_probabilities
+from edgecombo.sequence.sizing import CrfSpec, size_crfs
+from edgecombo.sequence.tagger import TrainedTagger, member_probabilities
 from edgecombo_export.draft import Draft
-from edgecombo_export.sequence.tagger import Blend, Brill, Member
+from edgecombo_export.sequence.tagger import BrillTagger, Member, TaggerEnsemble
 from edgecombo_runtime.errors import InputError
 
-GREEDY: dict[str, Method] = {"crf-mixture": Mixture(), "crf-booster": Booster()}
+GREEDY: dict[str, GreedyMethod] = {"crf-mixture": Mixture(), "crf-booster": Booster()}
 FAMILIES = ("crf", *GREEDY, "tbl", "patterns")
 # The most members of a committee; the budget may leave fewer.
 ROUNDS = {"crf": 5, "tbl": 30, "patterns": 80}
@@ -40,7 +40,7 @@ STAGE_BYTES, MOST_STAGES = {"frames": 25_000, "tokens": 120_000}, 8
 FUSION_BYTES = 800
 MAX_LABELS = 1000
 
-Trained = Tagger | Parser
+Trained = TrainedTagger | TrainedParser
 
 
 def train_tagger(data: str | os.PathLike[str], options: Options | None = None) -> Trained:
@@ -49,26 +49,26 @@ def train_tagger(data: str | os.PathLike[str], options: Options | None = None) -
     return fit(read_corpus(Path(data), options), options)
 
 
-def fit(corpus: Corpus, options: Options, trial: Trained | None = None) -> Trained:
-    """Train on all of `corpus`. Steps and weights come from `trial`, made here if it is needed."""
+def fit(corpus: TaggedCorpus, options: Options, validated: Trained | None = None) -> Trained:
+    """Train on all of `corpus`. Steps and weights come from `validated`, made here if needed."""
     options = with_defaults(corpus, options)
     names = options.members or ()
-    if trial is None and (len(names) > 1 or names[0] in GREEDY):
-        trial = fit_trial(*corpus.split(options.seed), options)
-    return _fit(corpus, options, None, trial)
+    if validated is None and (len(names) > 1 or names[0] in GREEDY):
+        validated = fit_validated(*corpus.split(options.seed), options)
+    return _fit(corpus, options, None, validated)
 
 
-def fit_trial(corpus: Corpus, held_out: Corpus, options: Options) -> Trained:
+def fit_validated(corpus: TaggedCorpus, held_out: TaggedCorpus, options: Options) -> Trained:
     """Train on `corpus`, and choose steps and weights on `held_out`."""
     return _fit(corpus, with_defaults(corpus, options), held_out, None)
 
 
-def with_defaults(corpus: Corpus, options: Options) -> Options:
+def with_defaults(corpus: TaggedCorpus, options: Options) -> Options:
     """The options with the family and combiner filled in, once they are known to make sense."""
     if not 2 <= len(corpus.labels) <= MAX_LABELS and not corpus.has_brackets:
         raise InputError(
             f"a tagger needs from 2 to {MAX_LABELS:,} labels, and the column "
-            f"{corpus.layout.target!r} has {len(corpus.labels):,}: choose another with --label"
+            f"{corpus.schema.target!r} has {len(corpus.labels):,}: choose another with --label"
         )
     names, combiner = options.members, options.combiner
     if not names and corpus.has_brackets:
@@ -91,7 +91,7 @@ def with_defaults(corpus: Corpus, options: Options) -> Options:
 
 
 def _fit(
-    corpus: Corpus, options: Options, held_out: Corpus | None, trial: Trained | None
+    corpus: TaggedCorpus, options: Options, held_out: TaggedCorpus | None, validated: Trained | None
 ) -> Trained:
     # The matrices are small, and one thread gives the same file on any number of cores.
     with threadpool_limits(1):
@@ -101,46 +101,48 @@ def _fit(
         elif options.combiner and len(options.members or ()) == 1:
             trained = _fit_committee(corpus, options)
         else:
-            earlier = trial.root if isinstance(trial, Tagger) else None
+            earlier = validated.root if isinstance(validated, TrainedTagger) else None
             trained = _fit_families(corpus, options, held_out, earlier)
     require_fit(price(trained.draft(), options.budget), options.budget, "the trained model")
     return trained
 
 
-def _fit_parser(corpus: Corpus, options: Options) -> Parser:
+def _fit_parser(corpus: TaggedCorpus, options: Options) -> TrainedParser:
     learner = PatternLearner(corpus)
     if not options.combiner:
-        return Parser(corpus, learner.grammar, [learner.fit()], Fusion.fixed("sum", [1]))
+        return TrainedParser(corpus, learner.grammar, [learner.fit()], Fusion.fixed("sum", [1]))
     rule = rule_of(options.combiner, boosted="sum")
     return committee_within_budget(
         learner,
         ROUNDS["patterns"],
-        lambda kept: Parser(corpus, learner.grammar, kept.members, kept.fusion(rule)),
+        lambda kept: TrainedParser(corpus, learner.grammar, kept.members, kept.fusion(rule)),
         options,
     )
 
 
-def _fit_committee(corpus: Corpus, options: Options) -> Tagger:
+def _fit_committee(corpus: TaggedCorpus, options: Options) -> TrainedTagger:
     (name,) = options.members or ()
-    setup = _plan(corpus, options, ROUNDS[name], []) if name == "crf" else None
+    spec = _plan(corpus, options, ROUNDS[name], []) if name == "crf" else None
     rule = rule_of(options.combiner, boosted="vote")
     return committee_within_budget(
-        TaggerLearner(corpus, setup),
+        TaggerLearner(corpus, spec),
         ROUNDS[name],
-        lambda kept: _tagger(corpus, setup, Blend(kept.members, kept.fusion(rule)), options),
+        lambda kept: _tagger(
+            corpus, spec, TaggerEnsemble(kept.members, kept.fusion(rule)), options
+        ),
         options,
     )
 
 
 def _fit_families(
-    corpus: Corpus, options: Options, held_out: Corpus | None, earlier: Member | None
-) -> Tagger:
+    corpus: TaggedCorpus, options: Options, held_out: TaggedCorpus | None, earlier: Member | None
+) -> TrainedTagger:
     names, seed = options.members or (), options.seed
-    fused = earlier if isinstance(earlier, Blend) and len(names) > 1 else None
+    fused = earlier if isinstance(earlier, TaggerEnsemble) and len(names) > 1 else None
     earlier_members = fused.members if fused else [earlier] * len(names)
     stages = _stages(corpus, options)
     counts = [
-        len(like.steps) if isinstance(like, GreedyBlend) else stages if name in GREEDY else 1
+        len(like.steps) if isinstance(like, GreedyEnsemble) else stages if name in GREEDY else 1
         for name, like in zip(names, earlier_members, strict=True)
         if name != "tbl"
     ]
@@ -149,29 +151,29 @@ def _fit_families(
         learn_brill(corpus, rng=np.random.default_rng([seed, copy]) if copy else None)
         for copy in range(names.count("tbl"))
     ]
-    setup = _plan(corpus, options, sum(counts), brills) if counts else None
+    spec = _plan(corpus, options, sum(counts), brills) if counts else None
     members: list[Member] = []
     for place, (name, like) in enumerate(zip(names, earlier_members, strict=True)):
         own_seed = seed * len(names) + place
-        if name == "tbl" or setup is None:
+        if name == "tbl" or spec is None:
             members.append(brills.pop(0))
         elif name in GREEDY:
-            steps = like.steps if isinstance(like, GreedyBlend) else None
+            steps = like.steps if isinstance(like, GreedyEnsemble) else None
             members.append(
-                train_greedy(GREEDY[name], setup, corpus, stages, own_seed, held_out, steps)
+                train_greedy(GREEDY[name], spec, corpus, stages, own_seed, held_out, steps)
             )
         else:
-            members.append(setup.train(corpus, own_seed))
+            members.append(spec.train(corpus, own_seed))
     if len(members) == 1:
-        return _tagger(corpus, setup, members[0], options)
+        return _tagger(corpus, spec, members[0], options)
     fusion = fused.fusion if fused else Fusion.fixed("sum", np.ones(len(members)))
     if held_out:
-        probabilities = [member_probabilities(member, setup, held_out) for member in members]
+        probabilities = [member_probabilities(member, spec, held_out) for member in members]
         fusion = fit_fusion(probabilities, held_out.truth, options.combiner or "ahp", seed=seed)
-    return _tagger(corpus, setup, Blend(members, fusion), options)
+    return _tagger(corpus, spec, TaggerEnsemble(members, fusion), options)
 
 
-def _stages(corpus: Corpus, options: Options) -> int:
+def _stages(corpus: TaggedCorpus, options: Options) -> int:
     each = STAGE_BYTES["frames" if corpus.has_frames else "tokens"]
     each *= len(options.members or ()) * (4 if options.precision == "float32" else 1)
     return int(
@@ -179,21 +181,25 @@ def _stages(corpus: Corpus, options: Options) -> int:
     )
 
 
-def _plan(corpus: Corpus, options: Options, crfs: int, others: Sequence[Brill]) -> CrfSetup:
-    def placeholder(setup: CrfSetup) -> Draft:
-        members: list[Member] = [*map(setup.placeholder, range(crfs)), *others]
+def _plan(
+    corpus: TaggedCorpus, options: Options, crfs: int, others: Sequence[BrillTagger]
+) -> CrfSpec:
+    def untrained(spec: CrfSpec) -> Draft:
+        members: list[Member] = [*map(spec.untrained, range(crfs)), *others]
         if len(members) == 1:
-            return _tagger(corpus, setup, members[0], options).draft()
-        blend = Blend(members, Fusion.fixed("sum", np.ones(len(members))))
-        draft = replace(_tagger(corpus, setup, blend, options), names=["crf-mixture"]).draft()
+            return _tagger(corpus, spec, members[0], options).draft()
+        ensemble = TaggerEnsemble(members, Fusion.fixed("sum", np.ones(len(members))))
+        draft = replace(_tagger(corpus, spec, ensemble, options), names=["crf-mixture"]).draft()
         # The real fusions are not known yet, and may take more nodes than this one.
         draft.metadata["padding"] = " " * FUSION_BYTES * len(options.members or ())
         return draft
 
     bytes_per_weight = 1 + crfs * (4 if options.precision == "float32" else 1)
-    return plan_crfs(corpus, options.budget, placeholder, bytes_per_weight, options.seed)
+    return size_crfs(corpus, options.budget, untrained, bytes_per_weight, options.seed)
 
 
-def _tagger(corpus: Corpus, setup: CrfSetup | None, root: Member, options: Options) -> Tagger:
+def _tagger(
+    corpus: TaggedCorpus, spec: CrfSpec | None, root: Member, options: Options
+) -> TrainedTagger:
     precision = "float32" if options.precision == "float32" else "int8"
-    return Tagger(corpus, setup, root, options.members or (), precision)
+    return TrainedTagger(corpus, spec, root, options.members or (), precision)

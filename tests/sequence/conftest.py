@@ -2,15 +2,19 @@ from dataclasses import replace
 
 import pytest
 
-from edgecombo.sequence import crfsetup, training
-from edgecombo.sequence.crf import Recipe
+from edgecombo.sequence import sizing, training
+from edgecombo.sequence.crf import CrfHyperparameters
 
 
 @pytest.fixture(scope="module")
 def short_training():
     """Toy data needs few epochs and few members."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(crfsetup, "Recipe", lambda **settings: replace(Recipe(**settings), epochs=6))
+        patch.setattr(
+            sizing,
+            "CrfHyperparameters",
+            lambda **settings: replace(CrfHyperparameters(**settings), epochs=6),
+        )
         patch.setattr(training, "ROUNDS", {"crf": 2, "tbl": 3, "patterns": 3})
         patch.setattr(training, "MOST_STAGES", 2)
         yield

@@ -2,7 +2,7 @@ import numpy as np
 
 from edgecombo.sequence import brill
 from edgecombo.sequence.brill import brill_tags, learn_brill, without_rare_words
-from edgecombo.sequence.corpus import Corpus
+from edgecombo.sequence.corpus import TaggedCorpus
 from sequence import toy
 
 
@@ -19,7 +19,7 @@ def test_rules_learn_unknown_words_and_context():
 def test_the_incremental_counts_pick_the_rule_that_a_full_search_picks(monkeypatch):
     clean, rng = toy.words(70), np.random.default_rng(0)
     noisy = [[rng.choice(clean.labels) if rng.random() < 0.3 else t for t in s] for s in clean.tags]
-    next_rule, gains = brill._Learner.next_rule, []
+    next_rule, gains = brill._RuleLearner.next_rule, []
 
     def best_gain(learner):
         tags, truth, best = learner._tags, learner._truth, 0
@@ -38,8 +38,8 @@ def test_the_incremental_counts_pick_the_rule_that_a_full_search_picks(monkeypat
         gains.append((before - learner._is_wrong.sum(), expected if expected >= 2 else 0))
         return rule
 
-    monkeypatch.setattr(brill._Learner, "next_rule", checked)
-    learn_brill(Corpus.of(clean.inputs, noisy, clean.layout))
+    monkeypatch.setattr(brill._RuleLearner, "next_rule", checked)
+    learn_brill(TaggedCorpus.of(clean.inputs, noisy, clean.schema))
     assert len(gains) > 6 and all(found == expected for found, expected in gains)
 
 

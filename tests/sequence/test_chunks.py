@@ -3,8 +3,8 @@ from itertools import product
 import numpy as np
 import pytest
 
-from edgecombo.sequence.chunks import allowed_moves, are_chunk_tags, bracketed, chunks
-from edgecombo.sequence.corpus import Corpus, Layout
+from edgecombo.sequence.chunks import allowed_transitions, are_chunk_tags, bracketed, chunks
+from edgecombo.sequence.corpus import ColumnSchema, TaggedCorpus
 from edgecombo.sequence.scoring import score
 from edgecombo_runtime.sequence.chart import THRESHOLD, as_tags, best_phrases
 from edgecombo_runtime.sequence.decoding import best_labels, best_path
@@ -44,7 +44,7 @@ def test_which_labels_are_chunk_tags():
 def test_decoding_gives_the_likeliest_well_formed_tags(scheme):
     example = SCHEMES[scheme].split()
     labels = sorted(set(example))
-    moves, rng = allowed_moves(labels, [example]), np.random.default_rng(0)
+    moves, rng = allowed_transitions(labels, [example]), np.random.default_rng(0)
     probabilities = rng.dirichlet(np.ones(len(labels)), (30, 5))
     present = np.arange(5) < rng.integers(1, 5, (30, 1))
     proper = {length: [] for length in range(1, 5)}
@@ -64,7 +64,7 @@ def test_decoding_gives_the_likeliest_well_formed_tags(scheme):
 def test_mending_a_stretch_equals_decoding_the_whole_sentence(scheme):
     example = SCHEMES[scheme].split() * 5
     labels = sorted(set(example))
-    moves, rng = allowed_moves(labels, [example]), np.random.default_rng(0)
+    moves, rng = allowed_transitions(labels, [example]), np.random.default_rng(0)
     usual = 0.4 * np.eye(len(labels))[[labels.index(tag) for tag in example]]
     probabilities = usual + rng.dirichlet(np.ones(len(labels)), (100, 40))
     present = np.arange(40) < rng.integers(1, 40, (100, 1))
@@ -75,7 +75,9 @@ def test_mending_a_stretch_equals_decoding_the_whole_sentence(scheme):
 
 
 def test_f1_counts_whole_chunks():
-    corpus = Corpus.of([list("abcde")], [["B-NP", "I-NP", "B-VP", "B-NP", "O"]], Layout(["1"], "2"))
+    corpus = TaggedCorpus.of(
+        [list("abcde")], [["B-NP", "I-NP", "B-VP", "B-NP", "O"]], ColumnSchema(["1"], "2")
+    )
     scores = score(corpus, [["B-NP", "B-NP", "B-VP", "B-NP", "O"]])
     assert scores.phrases == {"all": (2, 4, 3), "NP": (1, 3, 2), "VP": (1, 1, 1)}
     assert (scores.f1(), scores.f1("NP"), scores.accuracy) == (4 / 7, 2 / 5, 4 / 5)

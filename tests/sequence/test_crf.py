@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.optimize import root
 from scipy.special import logsumexp
 
-from edgecombo.sequence.crf import Recipe, batches, marginals, train_crf
+from edgecombo.sequence.crf import CrfHyperparameters, batches, marginals, train_crf
 from edgecombo_export.sequence.chain import LSTM_NATS
 from edgecombo_export.sequence.crf import CrfWeights
 from edgecombo_export.sequence.tagger import FrameInput, tagger_graph
@@ -130,7 +130,7 @@ def sticky(tmp_path_factory):
         trainer.append(sequence, list(map(str, labels)))
     path = str(tmp_path_factory.mktemp("peer") / "model")
     trainer.train(path)
-    peer, rows = pycrfsuite.Tagger(), []
+    peer, rows = pycrfsuite.TrainedTagger(), []
     peer.open(path)
     for sequence in items:
         peer.set(sequence)
@@ -164,15 +164,15 @@ def test_training_labels_as_well_as_crfsuite(sticky, hidden, framewise):
     features, lengths, truth, peer = sticky
     weights = np.ones(len(truth)) if framewise else None
     features = features.astype(np.float32) if hidden else sparse.csr_array(features, dtype="f4")
-    recipe = Recipe(epochs=10, rate=0.3, dropout=0, hidden=hidden)
+    hyperparameters = CrfHyperparameters(epochs=10, rate=0.3, dropout=0, hidden=hidden)
     found = marginals(
-        train_crf(features, lengths, truth, STATES, recipe, 0, weights), features, lengths
+        train_crf(features, lengths, truth, STATES, hyperparameters, 0, weights), features, lengths
     )
     assert (found.argmax(axis=1) == truth).mean() > (peer.argmax(axis=1) == truth).mean() - 0.02
 
 
 def test_item_weights_decide_between_contradicting_items():
     features, lengths, truth = np.ones((40, 1), "f4"), np.ones(40, int), np.arange(40) % 2
-    recipe = Recipe(epochs=30, rate=0.5, dropout=0)
-    crf = train_crf(features, lengths, truth, 2, recipe, item_weights=1.0 + 2 * truth)
+    hyperparameters = CrfHyperparameters(epochs=30, rate=0.5, dropout=0)
+    crf = train_crf(features, lengths, truth, 2, hyperparameters, item_weights=1.0 + 2 * truth)
     assert marginals(crf, features, lengths)[0] == pytest.approx([0.25, 0.75], abs=0.03)

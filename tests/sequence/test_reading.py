@@ -222,7 +222,7 @@ def test_a_group_is_held_out_whole_and_is_no_feature(tmp_path, seed):
     text = "".join(["take,who,x,label\n", *rows])
     corpus = read(tmp_path, text, "data.csv", sequence="take", group="who")
     trained, held = ({frames[0, 0] for frames in part.inputs} for part in corpus.split(seed))
-    assert corpus.layout.columns == ["x"]
+    assert corpus.schema.columns == ["x"]
     assert held and not held & trained and len(held | trained) == 12
 
 

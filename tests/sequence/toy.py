@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edgecombo.sequence.corpus import Corpus, Layout
+from edgecombo.sequence.corpus import ColumnSchema, TaggedCorpus
 
 ENDINGS = {"NOUN": "ék", "ADJ": "os", "VERB": "ít"}
 
@@ -65,13 +65,15 @@ def columns(rows_of_sentences):
 def words(count, seed=0):
     rows = sentences(count, seed)
     inputs, tags = ([[row[part] for row in one] for one in rows] for part in (0, 1))
-    return Corpus.of(inputs, tags, Layout(["form"], "upos"))
+    return TaggedCorpus.of(inputs, tags, ColumnSchema(["form"], "upos"))
 
 
 def chunked(count, seed=0):
     rows = sentences(count, seed)
     inputs = [[tuple(row[:2]) for row in one] for one in rows]
-    return Corpus.of(inputs, [[row[2] for row in one] for one in rows], Layout(["1", "2"], "3"))
+    return TaggedCorpus.of(
+        inputs, [[row[2] for row in one] for one in rows], ColumnSchema(["1", "2"], "3")
+    )
 
 
 def recordings(count, seed=0, length=12):
@@ -82,8 +84,8 @@ def recordings(count, seed=0, length=12):
     ) % 3
     frames = np.eye(3)[states] + rng.normal(0, 0.55, (count, length, 3))
     tags = np.array(["rest", "run", "walk"])[states].tolist()
-    layout = Layout(["x", "y", "z"], "label", "take")
-    return Corpus.of(list((1000 + 50 * frames).astype(np.float32)), tags, layout)
+    schema = ColumnSchema(["x", "y", "z"], "label", "take")
+    return TaggedCorpus.of(list((1000 + 50 * frames).astype(np.float32)), tags, schema)
 
 
 def table(corpus):

@@ -138,12 +138,12 @@ def add_marginals(
 ) -> Value:
     """Each label's probability given the whole sequence: (sequences, steps, members, labels)."""
     transitions = [crf.transitions for crf in crfs]
-    moves = _stacked(scores.graph, transitions, int8, "transition").op("Exp")
+    potentials = _stacked(scores.graph, transitions, int8, "transition").op("Exp")
     # The boundary goes to the first label, so that no row is all zeros.
     owners = _named(
         scores.graph, "state_labels", np.append(label_of_state, 0).astype("i4")[:, None]
     )
     labels = np.arange(label_of_state.max() + 1, dtype=np.int32)
-    by_state = add_chains(scores, moves, np.stack(transitions))
+    by_state = add_chains(scores, potentials, np.stack(transitions))
     by_label = by_state @ owners.op("Equal", labels).cast(np.float32)
     return by_label.op("LpNormalization", p=1, axis=-1).op("Transpose", perm=[2, 0, 1, 3])

@@ -19,7 +19,7 @@ from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.sequence.rules import NO_TAG, BrillTaggers, Rule
 
 # The probability that a Brill tagger spreads over all labels, so that it can be calibrated.
-BRILL_DOUBT = 0.05
+BRILL_SMOOTHING = 0.05
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class FrameInput:
 
 
 @dataclass(frozen=True)
-class Brill:
+class BrillTagger:
     """`lexicon` has a label for each of the ascending `words`, and last the guess for others."""
 
     terms: Array
@@ -49,19 +49,19 @@ class Brill:
 
 
 @dataclass(frozen=True)
-class Blend:
+class TaggerEnsemble:
     members: Sequence["Member"]
     fusion: FittedFusion
 
 
-Member = CrfWeights | Brill | Blend
-Leaf = TypeVar("Leaf", CrfWeights, Brill)
+Member = CrfWeights | BrillTagger | TaggerEnsemble
+Leaf = TypeVar("Leaf", CrfWeights, BrillTagger)
 # For each kind of leaf: its probabilities as (items, leaves, labels), and the leaves' ids.
 Outputs = dict[type, tuple[Value, list[int]]]
 
 
 def leaves(member: Member, kind: type[Leaf]) -> Iterator[Leaf]:
-    if isinstance(member, Blend):
+    if isinstance(member, TaggerEnsemble):
         for part in member.members:
             yield from leaves(part, kind)
     elif isinstance(member, kind):
@@ -70,12 +70,12 @@ def leaves(member: Member, kind: type[Leaf]) -> Iterator[Leaf]:
 
 def rounded(member: Member) -> Member:
     """The member as an int8 file holds it."""
-    if isinstance(member, Blend):
+    if isinstance(member, TaggerEnsemble):
         return replace(member, members=list(map(rounded, member.members)))
     return member.rounded() if isinstance(member, CrfWeights) else member
 
 
-def joined(taggers: Sequence[Brill]) -> BrillTaggers:
+def joined(taggers: Sequence[BrillTagger]) -> BrillTaggers:
     """The taggers with one vocabulary, which is then stored once."""
     vocabulary = np.unique(np.concatenate([tagger.words for tagger in taggers]))
     lexicons = np.full((len(taggers), len(vocabulary) + 1), NO_TAG)
@@ -86,7 +86,7 @@ def joined(taggers: Sequence[Brill]) -> BrillTaggers:
 
 def brill_probabilities(labels: int) -> Array:
     """Row i is what a Brill tagger is taken to believe when it says label i."""
-    return np.eye(labels) * (1 - BRILL_DOUBT) + BRILL_DOUBT / labels
+    return np.eye(labels) * (1 - BRILL_SMOOTHING) + BRILL_SMOOTHING / labels
 
 
 def tagger_graph(
@@ -107,8 +107,8 @@ def tagger_graph(
         with graph.stage("chain"):
             marginals = add_marginals(scores, crfs, label_of_state, int8)
         outputs[CrfWeights] = marginals.reshape(-1, len(crfs), labels), list(map(id, crfs))
-    if brills := list(leaves(root, Brill)):
-        outputs[Brill] = _add_votes(graph, brills, labels), list(map(id, brills))
+    if brills := list(leaves(root, BrillTagger)):
+        outputs[BrillTagger] = _add_votes(graph, brills, labels), list(map(id, brills))
     if moves is not None:
         graph.store("moves", moves)
     with graph.stage("fusion"):
@@ -142,7 +142,7 @@ def _add_scores(
     return add_token_scores(rows, present, features, crfs, int8)
 
 
-def _add_votes(graph: Graph, brills: Sequence[Brill], labels: int) -> Value:
+def _add_votes(graph: Graph, brills: Sequence[BrillTagger], labels: int) -> Value:
     taggers, small = joined(brills), np.min_scalar_type(-labels)
     rules = np.array([rule for own in taggers.rules for rule in own], np.int64)
     rules = rules.reshape(-1, len(Rule._fields))
@@ -154,19 +154,21 @@ def _add_votes(graph: Graph, brills: Sequence[Brill], labels: int) -> Value:
     graph.store("rule_ends", np.cumsum([len(own) for own in taggers.rules]))
     votes = graph.input("votes", ["items", len(brills)], np.int32).op("Unsqueeze", [2])
     said = votes.op("Equal", np.arange(labels, dtype=np.int32)).cast(np.float32)
-    return said * (1 - BRILL_DOUBT) + BRILL_DOUBT / labels
+    return said * (1 - BRILL_SMOOTHING) + BRILL_SMOOTHING / labels
 
 
 def _side_by_side(members: Sequence[Member], outputs: Outputs, labels: int) -> Value:
     """The members' probabilities as (items, members, labels)."""
-    if len({type(member) for member in members}) == 1 and not isinstance(members[0], Blend):
+    if len({type(member) for member in members}) == 1 and not isinstance(
+        members[0], TaggerEnsemble
+    ):
         value, ids = outputs[type(members[0])]
         places = [ids.index(id(member)) for member in members]
         return value if len(places) == len(ids) else value.op("Gather", places, axis=1)
     if len(members) > 1:
         first, *rest = (_side_by_side([member], outputs, labels) for member in members)
         return first.op("Concat", *rest, axis=1)
-    assert isinstance(members[0], Blend)
+    assert isinstance(members[0], TaggerEnsemble)
     fusion, parts = members[0].fusion, _side_by_side(members[0].members, outputs, labels)
     if (fusion.temperatures != 1).any():
         logits = parts.op("Max", TINY).op("Log") / fusion.temperatures[:, None]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from edgecombo_runtime.lexicon import g2p, numbers
 from edgecombo_runtime.lexicon.words import (
     Pronunciation,
-    Token,
+    RawWord,
     Variants,
     Word,
     concatenate,
@@ -91,7 +91,7 @@ class EnglishReader:
         self._lookup = lookup
         self._guessed = False
 
-    def read(self, token: Token, capitals_matter: bool) -> Word:
+    def read(self, token: RawWord, capitals_matter: bool) -> Word:
         """`capitals_matter` is false in a text that is all capitals."""
         word = _without_accents(fold(token.text))
         elided = self._elided(fold(token.before), word, fold(token.after))

@@ -57,7 +57,7 @@ class UnknownWordError(InputError):
         return f"no pronunciation is known for {self.word[:MAX_WORD_LENGTH]!r}; add it to a lexicon"
 
 
-class Token(NamedTuple):
+class RawWord(NamedTuple):
     """A word and the punctuation that touches it, which can tell 'em from em."""
 
     before: str
@@ -71,7 +71,7 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFC", text.translate(_PLAIN).casefold().replace("i\u0307", "i"))
 
 
-def tokenize(text: str) -> Iterator[Token]:
+def tokenize(text: str) -> Iterator[RawWord]:
     for piece in _BREAK.split(MARKER.sub(" ", text)):
         spoken = [at for at, character in enumerate(piece) if _is_spoken(character)]
         if not spoken:
@@ -82,7 +82,7 @@ def tokenize(text: str) -> Iterator[Token]:
         if piece[start].isdigit() and (sign := _SIGN.search(piece[:start].translate(_PLAIN))):
             start -= len(sign[0])
         if piece[start:end].strip("#=") or piece[start:end] == "=":
-            yield Token(piece[:start], piece[start:end], piece[end:])
+            yield RawWord(piece[:start], piece[start:end], piece[end:])
 
 
 def concatenate(parts: Sequence[Variants]) -> Variants:

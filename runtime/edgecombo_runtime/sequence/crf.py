@@ -34,9 +34,9 @@ class LinearCrf:
         # A move into a state also earns that state's bias.
         transitions[:, :-1] += tensors["biases"].ravel()[:-1]
         low, high = transitions.min(), transitions.max()
-        moves, none = np.exp(transitions - (low + high) / 2), np.zeros_like(transitions)
-        self.moves = np.ascontiguousarray([moves, moves.T])
-        self.moves_in_one_row = np.block([[moves, none], [none, moves.T]])
+        potentials, none = np.exp(transitions - (low + high) / 2), np.zeros_like(transitions)
+        self.potentials = np.ascontiguousarray([potentials, potentials.T])
+        self.potentials_in_one_row = np.block([[potentials, none], [none, potentials.T]])
         self.max_steps = int(MAX_NATS / max((high - low) / 2, 1)) - 1
         owners = tensors["state_labels"].ravel()
         self.state_labels = np.eye(owners.max() + 1)[owners]
@@ -49,12 +49,12 @@ class LinearCrf:
         members, states, _ = tensors["transitions"].shape
         return bool(members == 1 and states <= MAX_STATES)
 
-    def evidence(self, rows: Array) -> Array:
+    def emissions(self, rows: Array) -> Array:
         """From `rows` (features, items) to (items, states - 1), where each row sums to one."""
         sums = np.add.reduce(self._table.take(rows, 0, mode="clip"), 0, self._sum_type)
-        evidence: Array = self._exponentials.take(sums)
-        evidence /= evidence.dot(self._ones)
-        return evidence
+        emissions: Array = self._exponentials.take(sums)
+        emissions /= emissions.dot(self._ones)
+        return emissions
 
 
 class ForwardBackward:
@@ -65,14 +65,14 @@ class ForwardBackward:
         # A lone sentence's two passes are the halves of one row, because `dot` costs less to call
         # than `matmul`. A block's are stacked, which takes half the arithmetic.
         arrays = np.zeros((3, steps, 2, sentences, crf.states))
-        arrays[1, 0] = crf.moves[:, -1:]
+        arrays[1, 0] = crf.potentials[:, -1:]
         rows = arrays.reshape(3, steps, -1) if sentences == 1 else arrays
         self._product: Callable[..., Array] = np.ndarray.dot if sentences == 1 else np.matmul
-        self._moves = crf.moves_in_one_row if sentences == 1 else crf.moves
+        self._potentials = crf.potentials_in_one_row if sentences == 1 else crf.potentials
         self._steps = list(zip(*rows, [*rows[1, 1:], None], strict=True))
         # These views are (sentences, steps, states), in the order of the words.
-        evidence, messages, beliefs = arrays.transpose(0, 2, 3, 1, 4)
-        self._ahead, self._behind = evidence[0], evidence[1, :, ::-1]
+        emissions, messages, beliefs = arrays.transpose(0, 2, 3, 1, 4)
+        self._ahead, self._behind = emissions[0], emissions[1, :, ::-1]
         self._forward, self._backward = beliefs[0], messages[1, :, ::-1]
         self._ahead[..., -1] = ~present
         self._crf, self._words = crf, self._ahead[..., :-1]
@@ -80,13 +80,13 @@ class ForwardBackward:
 
     def marginals(self, rows: Array) -> Array:
         """(items, labels): each label's probability, times a constant for each sentence."""
-        crf, moves, product, multiply = self._crf, self._moves, self._product, np.multiply
-        self._words[...] = crf.evidence(rows).reshape(self._words.shape)
+        crf, potentials, product, multiply = self._crf, self._potentials, self._product, np.multiply
+        self._words[...] = crf.emissions(rows).reshape(self._words.shape)
         if self._absent is not None:
             self._words[self._absent] = 0
         self._behind[...] = self._ahead
-        for evidence, message, belief, next_message in self._steps:
-            product(multiply(message, evidence, belief), moves, next_message)
+        for emissions, message, belief, next_message in self._steps:
+            product(multiply(message, emissions, belief), potentials, next_message)
         by_state = multiply(self._forward, self._backward, order="C").reshape(-1, crf.states)
         marginals: Array = by_state.dot(crf.state_labels)
         return marginals

@@ -25,7 +25,7 @@ def best_labels(probabilities: Array, present: Array, moves: Array | None) -> Ar
         steps_by_row.setdefault(row, []).append(step)
     for row, steps in steps_by_row.items():
         length = np.count_nonzero(present[row])
-        _mend(best[row, :length], probabilities[row, :length], moves, steps[0], steps[-1])
+        _repair(best[row, :length], probabilities[row, :length], moves, steps[0], steps[-1])
     return best
 
 
@@ -37,7 +37,7 @@ def improper_pairs(moves: Array | None) -> frozenset[tuple[int, int]]:
     return frozenset((names[i], names[j]) for i, j in np.argwhere(~moves).tolist())
 
 
-def _mend(labels: Array, probabilities: Array, moves: Array, first: int, last: int) -> None:
+def _repair(labels: Array, probabilities: Array, moves: Array, first: int, last: int) -> None:
     """Make `labels` the best proper path. Its improper moves lead into steps `first` to `last`.
 
     A stretch is decoded with free ends. If they come out as they were, no path can do better.
@@ -59,13 +59,13 @@ def _mend(labels: Array, probabilities: Array, moves: Array, first: int, last: i
 
 def best_path(probabilities: Array, moves: Array) -> list[int]:
     """The allowed labels with the largest product of probabilities (Viterbi)."""
-    evidence = np.log(np.maximum(probabilities / probabilities.max(1, keepdims=True), 1e-30))
+    emissions = np.log(np.maximum(probabilities / probabilities.max(1, keepdims=True), 1e-30))
     barred = np.where(moves, 0, -np.inf)
     between = barred[:-1, :-1]
-    scores = np.empty(evidence.shape)
-    scores[0] = barred[-1, :-1] + evidence[0]
-    for step in range(1, len(evidence)):
-        scores[step] = (scores[step - 1, :, None] + between).max(axis=0) + evidence[step]
+    scores = np.empty(emissions.shape)
+    scores[0] = barred[-1, :-1] + emissions[0]
+    for step in range(1, len(emissions)):
+        scores[step] = (scores[step - 1, :, None] + between).max(axis=0) + emissions[step]
     path = [-1]
     for row in scores[::-1]:
         path.append(int((row + barred[:-1, path[-1]]).argmax()))

@@ -10,13 +10,13 @@ from edgecombo.ensemble.fusion import Fusion
 from edgecombo.options import Options
 from edgecombo.report.outcome import Outcome, SizePoint, Table
 from edgecombo.sequence.committees import ITEM_BOOSTING, rule_of
-from edgecombo.sequence.corpus import Corpus
-from edgecombo.sequence.parsing import Parser
+from edgecombo.sequence.corpus import TaggedCorpus
+from edgecombo.sequence.parsing import TrainedParser
 from edgecombo.sequence.reading import check_labels_meet, read_corpus
 from edgecombo.sequence.scoring import score_model
-from edgecombo.sequence.tagger import Tagger, member_probabilities
+from edgecombo.sequence.tagger import TrainedTagger, member_probabilities
 from edgecombo.sequence.training import GREEDY, Trained, fit, with_defaults
-from edgecombo_export.sequence.tagger import Blend
+from edgecombo_export.sequence.tagger import TaggerEnsemble
 from edgecombo_runtime.errors import BudgetError
 from edgecombo_runtime.profiling.units import size_text
 
@@ -32,7 +32,7 @@ def name_of(options: Options) -> str:
 
 def compare(data: Path, test: Path, options: Options) -> Outcome:
     corpus = read_corpus(data, options)
-    tested = read_corpus(test, options, corpus.layout)
+    tested = read_corpus(test, options, corpus.schema)
     check_labels_meet(tested, test, corpus.labels)
     outcome = Outcome(f"Trained on {corpus.extent}; tested on {tested.extent}")
     outcome.notes = [*corpus.notes, *tested.notes]
@@ -44,7 +44,7 @@ def compare(data: Path, test: Path, options: Options) -> Outcome:
         results[name] = scores.figures() | {"members": len(members), "size_bytes": size}
         outcome.sizes.append(SizePoint(name, size, scores.headline))
         rows.append([name, str(len(members)), f"{scores.headline:.2%}", size_text(size)])
-        if isinstance(trained, Tagger) and choice.combiner in COMMITTEES:
+        if isinstance(trained, TrainedTagger) and choice.combiner in COMMITTEES:
             errors = {"training": _by_round(trained, corpus), "test": _by_round(trained, tested)}
             results[name]["error_by_round"] = errors
             outcome.tables.append(_rounds_table(name, errors))
@@ -56,7 +56,7 @@ def compare(data: Path, test: Path, options: Options) -> Outcome:
 
 
 def _trained(
-    corpus: Corpus, options: Options, notes: list[str]
+    corpus: TaggedCorpus, options: Options, notes: list[str]
 ) -> Iterator[tuple[Options, Trained]]:
     # The rules and bagging fuse the same bootstrap parsers, which are trained once.
     bootstrap = None
@@ -71,12 +71,12 @@ def _trained(
         except BudgetError as error:
             notes.append(f"{name_of(choice)}: {error}.")
             continue
-        if is_bootstrap and isinstance(trained, Parser):
+        if is_bootstrap and isinstance(trained, TrainedParser):
             bootstrap = trained
         yield choice, trained
 
 
-def _choices(corpus: Corpus, options: Options) -> list[Options]:
+def _choices(corpus: TaggedCorpus, options: Options) -> list[Options]:
     """Each family alone and the ways to combine it; `--members` and `--combiner` narrow them."""
     names = options.members or (("patterns",) if corpus.has_brackets else ())
     given = (options.combiner,) if options.combiner else ()
@@ -93,14 +93,14 @@ def _choices(corpus: Corpus, options: Options) -> list[Options]:
     return [with_defaults(corpus, replace(options, members=m, combiner=c)) for m, c in pairs]
 
 
-def _by_round(tagger: Tagger, corpus: Corpus) -> list[float]:
+def _by_round(tagger: TrainedTagger, corpus: TaggedCorpus) -> list[float]:
     """The share of wrong items after each round of a committee."""
-    assert isinstance(tagger.root, Blend)
+    assert isinstance(tagger.root, TaggerEnsemble)
     labels, truth = np.array(tagger.corpus.labels), np.array(corpus.labels)[corpus.truth]
     as_trained, vote = replace(corpus, labels=tagger.corpus.labels), Fusion.fixed("vote", [1])
     votes, errors = np.zeros((len(truth), len(labels))), []
     for member, weight in zip(tagger.root.members, tagger.root.fusion.weights, strict=True):
-        votes += weight * vote([member_probabilities(member, tagger.setup, as_trained)])
+        votes += weight * vote([member_probabilities(member, tagger.spec, as_trained)])
         errors.append(float(np.mean(labels[votes.argmax(axis=1)] != truth)))
     return errors
 
