@@ -27,7 +27,7 @@ def table(title, data, metric, **options):
 
 
 def draw(models, path):
-    figure = Figure(figsize=(8, 3), schema="constrained")
+    figure = Figure(figsize=(8, 3), layout="constrained")
     for axes, part in zip(figure.subplots(1, 2), ("training", "test"), strict=True):
         for name, figures in models.items():
             if errors := figures.get("error_by_round", {}).get(part):

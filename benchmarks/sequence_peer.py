@@ -94,6 +94,6 @@ def train_peer(name, corpus, path):
     for sequence, tags in zip(corpus.inputs, corpus.tags, strict=True):
         trainer.append(features(sequence), tags)
     trainer.train(str(path))
-    tagger = pycrfsuite.TrainedTagger()
+    tagger = pycrfsuite.Tagger()
     tagger.open(str(path))
     return lambda sequence: tagger.tag(features(sequence))

@@ -3,7 +3,6 @@
 import tempfile
 import time
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 
@@ -24,12 +23,6 @@ def cold(call):
     return lambda: (records_for.cache_clear(), call())
 
 
-def graph_inputs(model, sequences):
-    with patch.object(model.engine, "run", wraps=model.engine.run) as run:
-        list(map(model.tag, sequences))
-    return [call.args[0] for call in run.call_args_list]
-
-
 def measure(name, folder):
     train, test = read_parts(name)
     peer, peer_seconds = cpu_seconds(lambda: train_peer(name, train, folder / name))
@@ -40,7 +33,6 @@ def measure(name, folder):
         f"({our_seconds / peer_seconds:.2f} of its time)"
     )
     members, inputs = len(ensemble.metadata["members"]), test.inputs
-    feeds = graph_inputs(one, inputs)
     seconds = interleave(
         {
             "python-crfsuite": lambda: [peer(sequence) for sequence in inputs],
@@ -48,7 +40,6 @@ def measure(name, folder):
             f"mixture of {members}, the corpus in a call": cold(lambda: ensemble.tag_many(inputs)),
             "one CRF, a sequence a call": cold(lambda: list(map(one.tag, inputs))),
             "the same, with every token cached": lambda: list(map(one.tag, inputs)),
-            "the same, the graph alone": lambda: list(map(one.engine.run, feeds)),
             "mixture, a sequence a call": cold(lambda: list(map(ensemble.tag, inputs))),
         },
         rounds=11,

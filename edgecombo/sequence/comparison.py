@@ -31,7 +31,7 @@ def name_of(options: Options) -> str:
 
 
 def compare(data: Path, test: Path, options: Options) -> Outcome:
-    corpus = read_corpus(data, options)
+    corpus = read_corpus(data, options, keep=getattr(options, "keep", ()))
     tested = read_corpus(test, options, corpus.schema)
     check_labels_meet(tested, test, corpus.labels)
     outcome = Outcome(f"Trained on {corpus.extent}; tested on {tested.extent}")

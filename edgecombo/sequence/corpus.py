@@ -111,14 +111,17 @@ class TaggedCorpus:
         return self._of_parts([(i, slice(items - s)) for i, s in enumerate(starts[starts < items])])
 
     def split(self, seed: int) -> tuple["TaggedCorpus", "TaggedCorpus"]:
-        """To train on, and held out: whole sequences or, if none can be spared, stretches.
+        """To train on, and held out: whole groups, else whole sequences, else stretches.
 
         No held-out sequence has a copy in training, which would flatter the score.
         """
         classes = self.truth if self.has_frames else np.zeros(len(self.truth), int)
         originals = self._originals()
-        units = originals if self.groups is None else self.groups
-        held = hold_out(classes, np.repeat(units, self.lengths), seed=seed)
+        for units in [originals] if self.groups is None else [self.groups, originals]:
+            by_item = np.repeat(units, self.lengths)
+            held = hold_out(classes, by_item, seed=seed)
+            if not np.isin(by_item[held], by_item[~held]).any():
+                break
         masks = np.split(held, np.cumsum(self.lengths)[:-1])
         trained = np.array([not mask.all() for mask in masks])
         trained_copies = np.bincount(originals, trained)[originals] - trained

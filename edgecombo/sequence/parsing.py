@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from edgecombo.sequence.patterns import MIN_EVIDENCE, learn_grammar, learn_patte
 from edgecombo.sequence.tagger import VERIFIED_ITEMS, describe, numbered
 from edgecombo_export.draft import FLOAT_TOLERANCE, Draft
 from edgecombo_export.sequence.parser import Patterns, parser_graph
+from edgecombo_runtime import TaggerModel
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import ExportError, InputError
 from edgecombo_runtime.sequence.chart import THRESHOLD
@@ -37,13 +37,13 @@ class TrainedParser:
     def member_weights(self) -> dict[str, float]:
         return numbered(["patterns"], self.fusion.weights)
 
-    def draft(self, precision: str | None = None) -> Draft:
+    def draft(self, precision: str | None = None) -> Draft[TaggerModel]:
         """A pattern's probability is a byte, whatever the `precision`."""
         metadata = describe(self.corpus, ["other", "NP"], self.member_weights)
         graph = parser_graph(self.grammar, self.members, self.fusion)
         return Draft(graph, metadata | {"nested": self.corpus.has_brackets}, self._verify)
 
-    def _verify(self, model: Any) -> None:
+    def _verify(self, model: TaggerModel) -> None:
         sample = self.corpus.head(VERIFIED_ITEMS)
         candidates = Candidates(self.grammar, sample)
         expected = candidates.parse(self.fusion(list(map(candidates.scores, self.members))))

@@ -1,11 +1,12 @@
 """From a CoNLL file or a table to a corpus: which columns are read, and which is predicted."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from edgecombo.data.order import Column, is_id, order_note, read_columns, tells_time
 from edgecombo.data.tables import TextTable, read_table
 from edgecombo.options import Options
 from edgecombo.sequence.corpus import ColumnSchema, TaggedCorpus
@@ -19,13 +20,15 @@ from edgecombo_runtime.sequence.model import MAX_FRAMES
 NOUN_PHRASES = "np"
 
 
-def read_corpus(path: Path, options: Options, like: ColumnSchema | None = None) -> TaggedCorpus:
+def read_corpus(
+    path: Path, options: Options, like: ColumnSchema | None = None, keep: Sequence[str] = ()
+) -> TaggedCorpus:
     """Read a corpus to train on or, given a model's schema, to test that model on."""
     sequence = options.sequence or (like and like.sequence)
     if like and sequence and not like.sequence:
         raise InputError("this model tags words, and --sequence is for tables of frames")
     if sequence:
-        return _read_frames(path, options, sequence, like)
+        return _read_frames(path, options, sequence, like, keep)
     if options.group:
         raise InputError("--group is for tables: tagged text is held out in whole sentences")
     file = read_conll(path, options.encoding)
@@ -82,24 +85,42 @@ def frames_of(table: TextTable, columns: Sequence[str]) -> Array:
 
 
 def _read_frames(
-    path: Path, options: Options, sequence: str, like: ColumnSchema | None
+    path: Path, options: Options, sequence: str, like: ColumnSchema | None, keep: Sequence[str]
 ) -> TaggedCorpus:
     target = options.label or (like.target if like else "label")
     table = read_table(path, expected=[sequence, target], encoding=options.encoding)
     if table.index(sequence) == table.index(target):
         raise InputError(f"the column {target!r} cannot be both the sequence and the label")
-    columns = (
-        like.columns if like else table.others(sequence, target, options.group, *options.ignore)
-    )
-    if not columns:
-        raise InputError(f"{path} has no feature columns beside {sequence!r} and {target!r}")
     rows, labels = sequence_rows(table, sequence), _composed(table.text(target))
-    values, groups = frames_of(table, columns), None
-    if options.group and not like:
-        groups = _groups(table, rows, sequence, options.group)
+    notes, groups = list(table.notes), None
+    if like:
+        columns = like.columns
+    else:
+        others = table.others(sequence, target, options.group, *options.ignore)
+        kept = {table.columns[table.index(name)] for name in keep}
+        found = read_columns(table, [name for name in others if name not in kept])
+        unused = [column.name for column in found if tells_time(column) or is_id(column)]
+        columns = [name for name in others if name not in unused]
+        notes += [order_note(unused)] if unused else []
+        if options.group:
+            groups = _groups(table, rows, sequence, options.group)
+        elif subject := _subject(filter(is_id, found), rows):
+            groups = subject.values[[part[0] for part in rows]]
+            notes.append(f"Sequences with one {subject.name!r} are held out together.")
+    if not columns:
+        cause = f"{path} has no feature columns beside {sequence!r} and {target!r}."
+        raise InputError(" ".join([cause, *notes]))
+    values = frames_of(table, columns)
     tags = [[labels[row] for row in part.tolist()] for part in rows]
     schema = ColumnSchema(columns, target, sequence)
-    return TaggedCorpus.of([values[part] for part in rows], tags, schema, table.notes, groups)
+    return TaggedCorpus.of([values[part] for part in rows], tags, schema, notes, groups)
+
+
+def _subject(ids: Iterable[Column], rows: list[Array]) -> Column | None:
+    """The ID that gathers whole sequences into the fewest groups, as a person's does."""
+    whole = [c for c in ids if all((c.values[part] == c.values[part[0]]).all() for part in rows)]
+    counts = {len(np.unique(column.values)): column for column in whole}
+    return next((counts[count] for count in sorted(counts) if 2 < count < len(rows)), None)
 
 
 def _groups(table: TextTable, rows: list[Array], sequence: str, column: str) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 from edgecombo.report.outcome import Confusion, Table
 from edgecombo.sequence.chunks import are_chunk_tags, bracketed, chunks
 from edgecombo.sequence.corpus import TaggedCorpus
+from edgecombo_runtime import TaggerModel
 
 ALL = "all"
 
@@ -102,5 +103,5 @@ def score(
     return TaggingScores(pairs, phrases)
 
 
-def score_model(model: Any, corpus: TaggedCorpus) -> TaggingScores:
+def score_model(model: TaggerModel, corpus: TaggedCorpus) -> TaggingScores:
     return score(corpus, model.tag_many(corpus.inputs), model.is_parser)

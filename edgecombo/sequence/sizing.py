@@ -81,7 +81,7 @@ def size_crfs(
     bytes_per_weight: int,
     seed: int,
 ) -> CrfSpec:
-    """The largest spec that fits, `untrained` giving the whole file for an untrained one."""
+    """The largest CRFs that fit. `untrained` drafts the whole file, with random weights."""
     if corpus.has_frames:
         most = min(64 + 4 * len(corpus.schema.columns), MOST_HIDDEN_UNITS)
         widths = range(4, most + 1, 4)

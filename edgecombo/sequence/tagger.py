@@ -1,6 +1,6 @@
 """A trained tagger, and the checked file that it becomes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
@@ -19,6 +19,7 @@ from edgecombo_export.sequence.tagger import (
     rounded,
     tagger_graph,
 )
+from edgecombo_runtime import TaggerModel
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import ExportError, InputError
 
@@ -46,7 +47,7 @@ class TrainedTagger:
         """(items, labels), in float and without a file."""
         return member_probabilities(self.root, self.spec, corpus)
 
-    def draft(self, precision: str | None = None) -> Draft:
+    def draft(self, precision: str | None = None) -> Draft[TaggerModel]:
         if (precision := precision or self.precision) not in ("int8", "float32"):
             raise InputError(f"precision is 'int8' or 'float32', not {precision!r}")
         corpus, spec, int8 = self.corpus, self.spec, precision == "int8"
@@ -61,7 +62,7 @@ class TrainedTagger:
         stored = replace(self, root=rounded(self.root)) if int8 else self
         return Draft(graph, metadata | {"precision": precision}, stored._verify)
 
-    def _verify(self, model: Any) -> None:
+    def _verify(self, model: TaggerModel) -> None:
         sample = self.corpus.head(VERIFIED_ITEMS)
         found = np.concatenate(model.predict_proba_many(sample.inputs))
         differs = ~(np.abs(found - self.probabilities(sample)).max(axis=1) <= FLOAT_TOLERANCE)
@@ -80,8 +81,9 @@ def member_probabilities(member: Member, spec: CrfSpec | None, corpus: TaggedCor
     return spec.probabilities(member, corpus)
 
 
-def numbered(names: Sequence[str], weights: Any) -> dict[str, float]:
+def numbered(names: Sequence[str], weights: Iterable[float]) -> dict[str, float]:
     """Members' weights by name. One name stands for members of one family."""
+    weights = list(weights)
     names = list(names) * (len(weights) // len(names))
     distinct = [
         name if names.count(name) == 1 else f"{name} {names[: place + 1].count(name)}"

@@ -1,4 +1,8 @@
-"""From a corpus and the user's options to a tagger or a parser that fits the budget."""
+"""From a corpus and the user's options to a tagger or a parser that fits the budget.
+
+The steps are: size the CRFs (which prunes their features), train the members, and weigh them.
+Whatever needs held-out data is settled by a first, *validated* model, and reused for the last.
+"""
 
 import os
 from collections.abc import Sequence
@@ -9,7 +13,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from edgecombo.budget.cost import price
+from edgecombo.budget.devices import find_device
 from edgecombo.budget.fitting import require_fit
+from edgecombo.budget.limits import Budget
 from edgecombo.ensemble.fusion import COMBINERS, Fusion, check_combiner, fit_fusion
 from edgecombo.options import Options
 from edgecombo.sequence.brill import learn_brill
@@ -43,10 +49,23 @@ MAX_LABELS = 1000
 Trained = TrainedTagger | TrainedParser
 
 
-def train_tagger(data: str | os.PathLike[str], options: Options | None = None) -> Trained:
-    """Train on a CoNLL-U file, a CoNLL file or, with `options.sequence`, a table of frames."""
+def train_tagger(
+    data: str | os.PathLike[str],
+    options: Options | None = None,
+    *,
+    budget: Budget | str | os.PathLike[str] | None = None,
+    keep: Sequence[str] = (),
+) -> Trained:
+    """Train on a CoNLL-U file, a CoNLL file or, with `options.sequence`, a table of frames.
+
+    `budget` is a `Budget`, or a device's name or TOML file, and goes before that of `options`.
+    `keep` names time or ID columns to use as features. Pass the result to `export`.
+    """
     options = options or Options()
-    return fit(read_corpus(Path(data), options), options)
+    if isinstance(budget, str | os.PathLike):
+        budget = find_device(os.fspath(budget)).budget
+    options = replace(options, budget=budget or options.budget)
+    return fit(read_corpus(Path(data), options, keep=keep), options)
 
 
 def fit(corpus: TaggedCorpus, options: Options, validated: Trained | None = None) -> Trained:
@@ -122,7 +141,7 @@ def _fit_parser(corpus: TaggedCorpus, options: Options) -> TrainedParser:
 
 def _fit_committee(corpus: TaggedCorpus, options: Options) -> TrainedTagger:
     (name,) = options.members or ()
-    spec = _plan(corpus, options, ROUNDS[name], []) if name == "crf" else None
+    spec = _size(corpus, options, ROUNDS[name], []) if name == "crf" else None
     rule = rule_of(options.combiner, boosted="vote")
     return committee_within_budget(
         TaggerLearner(corpus, spec),
@@ -137,43 +156,53 @@ def _fit_committee(corpus: TaggedCorpus, options: Options) -> TrainedTagger:
 def _fit_families(
     corpus: TaggedCorpus, options: Options, held_out: TaggedCorpus | None, earlier: Member | None
 ) -> TrainedTagger:
+    """One member for each name. `earlier` is the validated model, whose choices are repeated."""
     names, seed = options.members or (), options.seed
     fused = earlier if isinstance(earlier, TaggerEnsemble) and len(names) > 1 else None
-    earlier_members = fused.members if fused else [earlier] * len(names)
-    stages = _stages(corpus, options)
-    counts = [
-        len(like.steps) if isinstance(like, GreedyEnsemble) else stages if name in GREEDY else 1
-        for name, like in zip(names, earlier_members, strict=True)
-        if name != "tbl"
+    steps = [
+        member.steps if isinstance(member, GreedyEnsemble) else None
+        for member in (fused.members if fused else [earlier] * len(names))
     ]
-    # Repeated members of a family must differ: all but the first Brill tagger are randomised.
+    stages = _stages(corpus, options)
+    # Brill taggers come first, since the CRFs get the room that they leave. Repeated ones must
+    # differ, so all but the first are randomised.
     brills = [
         learn_brill(corpus, rng=np.random.default_rng([seed, copy]) if copy else None)
         for copy in range(names.count("tbl"))
     ]
-    spec = _plan(corpus, options, sum(counts), brills) if counts else None
-    members: list[Member] = []
-    for place, (name, like) in enumerate(zip(names, earlier_members, strict=True)):
+    crfs = names.count("crf") + sum(
+        len(own) if own else stages
+        for name, own in zip(names, steps, strict=True)
+        if name in GREEDY
+    )
+    spec = _size(corpus, options, crfs, brills) if crfs else None
+
+    def train(place: int, name: str) -> Member:
         own_seed = seed * len(names) + place
         if name == "tbl" or spec is None:
-            members.append(brills.pop(0))
-        elif name in GREEDY:
-            steps = like.steps if isinstance(like, GreedyEnsemble) else None
-            members.append(
-                train_greedy(GREEDY[name], spec, corpus, stages, own_seed, held_out, steps)
-            )
-        else:
-            members.append(spec.train(corpus, own_seed))
+            return brills.pop(0)
+        if name == "crf":
+            return spec.train(corpus, own_seed)
+        return train_greedy(GREEDY[name], spec, corpus, stages, own_seed, held_out, steps[place])
+
+    members = [train(place, name) for place, name in enumerate(names)]
     if len(members) == 1:
         return _tagger(corpus, spec, members[0], options)
-    fusion = fused.fusion if fused else Fusion.fixed("sum", np.ones(len(members)))
-    if held_out:
-        probabilities = [member_probabilities(member, spec, held_out) for member in members]
-        fusion = fit_fusion(probabilities, held_out.truth, options.combiner or "ahp", seed=seed)
+    fusion = fused.fusion if fused else _weigh(members, spec, held_out, options)
     return _tagger(corpus, spec, TaggerEnsemble(members, fusion), options)
 
 
+def _weigh(
+    members: Sequence[Member], spec: CrfSpec | None, held_out: TaggedCorpus | None, options: Options
+) -> Fusion:
+    if not held_out:
+        return Fusion.fixed("sum", np.ones(len(members)))
+    probabilities = [member_probabilities(member, spec, held_out) for member in members]
+    return fit_fusion(probabilities, held_out.truth, options.combiner or "ahp", seed=options.seed)
+
+
 def _stages(corpus: TaggedCorpus, options: Options) -> int:
+    """How many CRFs a greedy ensemble may have."""
     each = STAGE_BYTES["frames" if corpus.has_frames else "tokens"]
     each *= len(options.members or ()) * (4 if options.precision == "float32" else 1)
     return int(
@@ -181,7 +210,7 @@ def _stages(corpus: TaggedCorpus, options: Options) -> int:
     )
 
 
-def _plan(
+def _size(
     corpus: TaggedCorpus, options: Options, crfs: int, others: Sequence[BrillTagger]
 ) -> CrfSpec:
     def untrained(spec: CrfSpec) -> Draft:

@@ -197,6 +197,12 @@ def test_run_keeps_the_order_of_a_tables_rows(folder, tmp_path):
     assert [row[:2] for row in found] == [["'=a", "rest"], ["b", "walk"]] * 5
 
 
+def test_a_corpus_with_no_known_suffix_trains_a_tagger(tmp_path):
+    (tmp_path / "eng.train").write_text("-DOCSTART- -X- O\n\n" + toy.columns(TEST), "utf-8")
+    assert main(["export", str(tmp_path / "eng.train"), "-o", str(tmp_path / "model.onnx")]) == 0
+    assert load(tmp_path / "model.onnx").tag([("az", "DET"), ("fog", "NOUN")]) == ["B-NP", "I-NP"]
+
+
 def test_one_of_a_thing_is_singular(tmp_path):
     (tmp_path / "one.csv").write_text("take,x,label\n" + "t,0,a\nt,1,b\n" * 20)
     _, outcome = commands.train(tmp_path / "one.csv", Options(sequence="take"))

@@ -130,7 +130,7 @@ def sticky(tmp_path_factory):
         trainer.append(sequence, list(map(str, labels)))
     path = str(tmp_path_factory.mktemp("peer") / "model")
     trainer.train(path)
-    peer, rows = pycrfsuite.TrainedTagger(), []
+    peer, rows = pycrfsuite.Tagger(), []
     peer.open(path)
     for sequence in items:
         peer.set(sequence)

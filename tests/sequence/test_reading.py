@@ -7,10 +7,13 @@ import conllu
 import numpy as np
 import pytest
 
+from edgecombo.budget.limits import Budget
 from edgecombo.data.conll import is_conll
 from edgecombo.options import Options
 from edgecombo.sequence.chunks import bracketed
+from edgecombo.sequence.commands import evaluate
 from edgecombo.sequence.reading import read_corpus
+from edgecombo.sequence.training import train_tagger
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.inputs import read_text
 from edgecombo_runtime.sequence import conll, plaintext
@@ -207,6 +210,41 @@ def test_repeated_sequences_are_held_out_together(tmp_path, seed):
 
 def test_copies_of_one_sentence_give_no_held_out_score(tmp_path):
     assert not read(tmp_path, "Ada B-PER\nran O\n\n" * 30).split(0)[1]
+
+
+def activity_log(takes, first_second):
+    """Takes of one activity each, recorded in runs, so that the clock alone tells the label."""
+    rng, lines = (
+        np.random.default_rng(first_second),
+        ["take,subject_id,timestamp,when,frame,x,label"],
+    )
+    for row in range(takes * 10):
+        take, second = row // 10, first_second + row
+        label = take // 6 % 2
+        when = np.datetime64(second, "s")
+        x = label + rng.normal(0, 0.5)
+        lines.append(f"{take},{take // 3},{second},{when},{row % 10},{x:.3f},{'ab'[label]}")
+    return "\n".join(lines)
+
+
+def test_times_and_ids_are_no_features_unless_asked_for(tmp_path):
+    corpus = read(tmp_path, activity_log(36, 1_700_000_000), "log.csv", sequence="take")
+    assert corpus.schema.columns == ["x"]
+    assert "'subject_id', 'timestamp', 'when', 'frame'" in corpus.notes[0]
+    trained, held = (set(part.groups) for part in corpus.split(0))
+    assert held and not held & trained
+    asked = read_corpus(tmp_path / "log.csv", Options(sequence="take"), keep=["Frame"])
+    assert asked.schema.columns == ["frame", "x"]
+
+
+@pytest.mark.usefixtures("short_training")
+def test_a_frame_tagger_holds_up_on_a_later_day(tmp_path):
+    (tmp_path / "log.csv").write_text(activity_log(36, 1_700_000_000))
+    (tmp_path / "later.csv").write_text(activity_log(24, 1_800_000_000))
+    trained = train_tagger(tmp_path / "log.csv", Options(sequence="take"), budget=Budget(5000))
+    model = trained.draft().load()
+    assert model.size_bytes <= 5000
+    assert evaluate(model, tmp_path / "later.csv", Options()).figures["accuracy"] > 0.9
 
 
 def test_a_table_groups_its_rows_by_sequence(tmp_path):

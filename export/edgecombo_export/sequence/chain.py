@@ -20,7 +20,7 @@ _INPUT_GATE, _OUTPUT_GATE, _CELL = 0, 1, 3
 def add_chains(scores: Value, potentials: Value, transitions: Array) -> Value:
     """From scores (sequences, steps, members, states) to marginals that are not yet normalised.
 
-    `transitions` is (members, states, states), and `potentials` its exponential as the file holds it.
+    `transitions` is (members, states, states), and `potentials` its exponential in the graph.
     """
     members, states, _ = transitions.shape
     emissions = scores.op("Softmax", axis=-1).op("Transpose", perm=[1, 2, 0, 3])

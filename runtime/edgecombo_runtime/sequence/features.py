@@ -50,7 +50,8 @@ class Templates:
         row, cell = atoms.strides
         shape = (2 * REACH + 1, atoms.shape[1], (len(atoms) - REACH) // (length + REACH), length)
         windows = np.ndarray(shape, atoms.dtype, atoms, 0, (row, cell, row * (length + REACH), row))
-        return windows[self._shifts, self._atoms].reshape(len(self._shifts), -1)
+        operands: Array = windows[self._shifts, self._atoms]
+        return operands.reshape(len(self._shifts), -1)
 
     def _places_in_sentence(self, shape: tuple[int, ...]) -> Array:
         """Where a lone sentence's operands stand. Taking them by these indices is quicker."""
