@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
@@ -77,7 +78,7 @@ class MemberFactory:
             scaler = make_pipeline(*squashing, _standardiser(squashing.transform(rows)))
         return FrozenEstimator(scaler)
 
-    def scaled(self, model: Any) -> Pipeline:
+    def scaled(self, model: BaseEstimator) -> Pipeline:
         return Pipeline([("scaler", self.scaler), ("model", model)])
 
     def weights(self, hidden: Sequence[int]) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from sklearn.calibration import CalibratedClassifierCV
 
 from edgecombo_export.graph import Value
 from edgecombo_export.table.features import TableBuild, TableFeatures
@@ -16,7 +17,7 @@ ROUNDING = 2e-6
 
 def add_calibrated(
     add_classifier: Callable[[Any, TableFeatures], ClassifierOutputs],
-    model: Any,
+    model: CalibratedClassifierCV,
     features: TableFeatures,
 ) -> ClassifierOutputs | None:
     folds = []
@@ -38,7 +39,7 @@ def add_calibrated(
     return ClassifierOutputs.of_probabilities(sum(folds[1:], folds[0]) / float(len(folds)))
 
 
-def rows_on_a_step(model: Any, rows: Any) -> Array:
+def rows_on_a_step(model: CalibratedClassifierCV, rows: Any) -> Array:
     """Where an isotonic curve is so steep that rounding a score changes the probability."""
     steep = np.zeros(rows.shape[0], bool)
     for fold in model.calibrated_classifiers_:

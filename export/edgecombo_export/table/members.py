@@ -134,7 +134,7 @@ def _network(core: Any, features: TableFeatures) -> Network | None:
     return [layers[0].after_scaling(*features.affine()), *layers[1:]]
 
 
-def _add_gaussian_bayes(model: Any, features: TableFeatures) -> ClassifierOutputs:
+def _add_gaussian_bayes(model: GaussianNB, features: TableFeatures) -> ClassifierOutputs:
     """In float64: a feature that was constant in a class gives it terms of a billion and more."""
     constant = features.build.graph.constant
     centre = model.theta_.mean(axis=0, dtype=np.float64)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from onnx import numpy_helper
 from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
 
 from edgecombo_export.graph import Value
 from edgecombo_export.table.features import TableFeatures, dense
@@ -39,7 +40,9 @@ def add_forest(forest: Any, features: TableFeatures) -> ClassifierOutputs:
     )
 
 
-def add_gradient_boosting(model: Any, features: TableFeatures) -> ClassifierOutputs | None:
+def add_gradient_boosting(
+    model: GradientBoostingClassifier, features: TableFeatures
+) -> ClassifierOutputs | None:
     if model.init_ != "zero" and not isinstance(model.init_, DummyClassifier):
         return None
     to_logits = _to_logits(len(model.classes_))
@@ -54,7 +57,9 @@ def add_gradient_boosting(model: Any, features: TableFeatures) -> ClassifierOutp
     return ClassifierOutputs(logits.op("Softmax", axis=-1), logits, scores)
 
 
-def add_histogram_boosting(model: Any, features: TableFeatures) -> ClassifierOutputs | None:
+def add_histogram_boosting(
+    model: HistGradientBoostingClassifier, features: TableFeatures
+) -> ClassifierOutputs | None:
     if model.is_categorical_ is not None:
         features = transformed(features, model._preprocessor)
     refuse_text(features, model)
