@@ -72,11 +72,15 @@ def emulate_cortex_m(core, folder, *sources):
     return call(folder, *command, stdin=subprocess.DEVNULL, timeout=600).stdout
 
 
-def on_cortex_m(core, folder, flags=STRICT):
-    """Flash and RAM are the model's own, with what it pulls in from the C library."""
+def on_cortex_m(core, folder, flags=STRICT, roots=()):
+    """Flash and RAM are the model's own, with what it pulls in from the C library.
+
+    If `roots` names functions, only what they reach is counted.
+    """
     compiler = cortex_m_compiler(core)
     call(folder, *compiler, *flags, "-c", "model.c")
     alone = ["-nostartfiles", "--specs=nano.specs", "-Wl,-e,0", "-o", "alone.elf"]
+    alone += [f"-Wl,--gc-sections,-u,{root}" for root in roots]
     call(folder, *compiler, *alone, "model.o", "-lm")
     sizes = call(folder, "arm-none-eabi-size", "alone.elf").stdout.splitlines()[1]
     text, data, zeroed = map(int, sizes.split()[:3])

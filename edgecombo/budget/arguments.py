@@ -3,6 +3,7 @@
 import argparse
 import json
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,17 +20,21 @@ def add_budget_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("budget", f"Without these: {Budget()}.")
     group.add_argument("--device", metavar="NAME|FILE.toml", help="see `edgecombo devices`")
     add_limit_arguments(group.add_argument)
-    group.add_argument(
-        "--max-instructions",
-        metavar="400000",
-        type=int,
-        help="for a microcontroller, in place of --max-latency",
-    )
+    add_instructions_argument(group.add_argument)
     group.add_argument(
         "--measured",
         metavar="PROFILE.json",
         type=Path,
         help="what `edgecombo-runtime profile --json` printed on the device; replaces estimates",
+    )
+
+
+def add_instructions_argument(add_argument: Callable[..., argparse.Action]) -> None:
+    add_argument(
+        "--max-instructions",
+        metavar="400000",
+        type=int,
+        help="with a microcontroller's --device, in place of --max-latency",
     )
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 
+from edgecombo.budget.arguments import add_instructions_argument, budget_from_arguments
 from edgecombo_runtime.commands import profile
 from edgecombo_runtime.commands.facts import print_facts
 from edgecombo_runtime.errors import InputError
@@ -16,12 +17,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME|FILE.toml",
         help="measure nothing; estimate for this device, against its budget",
     )
+    add_instructions_argument(parser.add_argument)
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    if arguments.device is None:
+    if arguments.device is None and arguments.max_instructions is None:
         return profile.execute(arguments)
-    from edgecombo.budget.arguments import budget_from_arguments
     from edgecombo.budget.cost import cost_for
     from edgecombo.budget.tradeoff import firmware_rows
     from edgecombo_runtime import load

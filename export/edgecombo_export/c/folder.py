@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from edgecombo_export.c.memory import Plan
-from edgecombo_export.c.source import MARK, name_for, render, write_source
+from edgecombo_export.c.source import MARK, check_name, name_for, render, write_source
 from edgecombo_export.c.verification import Agreement, verify
 from edgecombo_export.c.wasm import compile_wasm
 from edgecombo_runtime.engines.library import find_compiler
@@ -41,6 +41,7 @@ def compile_model(
     """
     path, folder = locate(model), Path(folder)
     name = name_for(path.stem) if name is None else name
+    check_name(name)
     loaded = load(model, engine="onnxruntime")
     _check_folder(folder, [f"{name}.{end}" for end in ("h", "c", "md")] + list(_BUILD_FILES))
     module = folder / f"{name}.wasm"

@@ -106,7 +106,6 @@ class Source:
 
 
 def write_source(model: Model, name: str) -> Source:
-    check_name(name)
     check_kind(model.kind)
     program = lower(model.engine.data)
     plan = plan_memory(program)

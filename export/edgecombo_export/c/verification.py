@@ -15,9 +15,9 @@ from edgecombo_runtime.errors import ExportError
 from edgecombo_runtime.model import Model
 from edgecombo_runtime.profiling.workload import speech_like
 
-LEAST_AGREEMENT = 0.99
-# In int8, a last-bit difference can round a value to the next step, which moves the row a little.
-TOLERANCES = {"float32": 10 * FLOAT_TOLERANCE, "int8": 0.05}
+# How far a probability may move, and the least share of rows that must move no further. In int8, a
+# last-bit difference can round a value to the next step, and the memories carry that on.
+LIMITS = {"float32": (10 * FLOAT_TOLERANCE, 0.99), "int8": (0.05, 0.95)}
 ROWS = 1000
 
 
@@ -77,9 +77,12 @@ def compare(
     if given.shape != expected.shape:
         raise ExportError(f"the C gives {len(given)} rows of {output}, not {len(expected)}")
     differences = np.abs(given - expected) / np.maximum(np.abs(expected), 1)
-    differences = np.where(given == expected, 0, differences).reshape(len(given), -1).max(axis=1)
-    close = np.mean(differences <= TOLERANCES[model.metadata["precision"]])
-    if close < LEAST_AGREEMENT:
+    differences = np.where(given == expected, 0, differences)
+    # A phrase's outputs jump where two paths tie, so their values count singly and not by the row.
+    if output == "probabilities":
+        differences = differences.max(axis=1)
+    tolerance, least_share = LIMITS[model.metadata.get("precision", "float32")]
+    if (close := np.mean(differences <= tolerance)) < least_share:
         raise ExportError(
             f"the C gives the file's {output} for only {close:.1%} of the trial input: "
             "nothing was written"
