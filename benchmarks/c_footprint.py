@@ -38,14 +38,18 @@ def inputs_for(model):
     if model.kind != "speech" or not os.environ.get("EDGECOMBO_DATA"):
         return example_inputs(model)
     folder = data_folder() / "speechocean" / "test"
-    paths = sorted(path for path in folder.rglob("*") if path.suffix in (".wav", ".flac", ".ogg", ".opus"))
+    paths = sorted(
+        path for path in folder.rglob("*") if path.suffix in (".wav", ".flac", ".ogg", ".opus")
+    )
     return hops_of(paths[:: len(paths) // SENTENCES])
 
 
 def on_m4(model, inputs):
     """The run, and its cells: each measured figure with the estimate's error."""
     run = run_on("cortex-m4", model, inputs)
-    estimate = cost_for(find_device("cortex-m4f").budget, model.engine.data, model.metadata).firmware
+    estimate = cost_for(
+        find_device("cortex-m4f").budget, model.engine.data, model.metadata
+    ).firmware
     cells = [
         f"{getattr(run, key):,} ({getattr(estimate, key) / getattr(run, key) - 1:+.1%})"
         for key in ("flash_bytes", "ram_bytes", "instructions")

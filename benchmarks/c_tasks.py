@@ -5,7 +5,6 @@
 It needs what c_footprint.py does, and emlearn.
 """
 
-import os
 import sys
 import warnings
 from contextlib import chdir
@@ -38,6 +37,7 @@ PEERS = {
     "MLP 84 x 84, more decay": MLPClassifier((84, 84), alpha=0.03),
     "MLP 63 x 63 x 63": MLPClassifier((63, 63, 63), alpha=0.02),
     "3 trees": RandomForestClassifier(3, max_leaf_nodes=1900),
+    "6 trees": RandomForestClassifier(6, max_leaf_nodes=950),
     "10 trees": RandomForestClassifier(10, max_leaf_nodes=570),
     "6 extra trees": ExtraTreesClassifier(6, max_leaf_nodes=950, max_features=0.6),
 }
@@ -61,8 +61,14 @@ int model_predict(const float *features, float *answer) {{
 """
 
 
+def scaled(estimator, rows):
+    """Standardised for a network. For trees, spread over int16, in which emlearn keeps thresholds."""
+    return (rows - 7) / 2.5 if isinstance(estimator, MLPClassifier) else rows * 2000
+
+
 def fit_peer(estimator, rows, labels):
-    """A network's features are scaled. It ends at a low rate, which lowers its error."""
+    """A network ends at a low rate, which lowers its error."""
+    rows = scaled(estimator, rows)
     estimator.set_params(random_state=0)
     if not isinstance(estimator, MLPClassifier):
         return estimator.fit(rows, labels)
@@ -70,7 +76,7 @@ def fit_peer(estimator, rows, labels):
     for rate, epochs in ((0.004, 60), (0.001, 25), (0.0002, 15)):
         with warnings.catch_warnings(action="ignore"):
             estimator.set_params(learning_rate_init=rate, max_iter=epochs, n_iter_no_change=epochs)
-            estimator.fit((rows - 7) / 2.5, labels).set_params(warm_start=True)
+            estimator.fit(rows, labels).set_params(warm_start=True)
     return estimator
 
 
@@ -78,7 +84,9 @@ def peer_on_m4(estimator, rows):
     import emlearn
 
     is_network = isinstance(estimator, MLPClassifier)
-    form = ("float", "(features[i] - 7) / 2.5f") if is_network else ("int16_t", "features[i]")
+    form = (
+        ("float", "(features[i] - 7) / 2.5f") if is_network else ("int16_t", "features[i] * 2000")
+    )
     with TemporaryDirectory() as name, chdir(name):
         folder = Path(name)
         emlearn.convert(estimator, method="loadable").save(name="peer", file="peer.h")
@@ -95,11 +103,15 @@ def peer_rows(test_rows, test_labels):
     """The best network and the best forest, chosen on a fifth of the training rows."""
     rows, labels = read_part("letter", "train")
     classes, codes = np.unique(labels, return_inverse=True)
-    fit_rows, held_rows, fit_codes, held_codes = train_test_split(rows, codes, test_size=0.2, random_state=0)
+    fit_rows, held_rows, fit_codes, held_codes = train_test_split(
+        rows, codes, test_size=0.2, random_state=0
+    )
     for is_network in (True, False):
         peers = {k: e for k, e in PEERS.items() if isinstance(e, MLPClassifier) == is_network}
-        held = (held_rows - 7) / 2.5 if is_network else held_rows
-        name = max(peers, key=lambda k: fit_peer(peers[k], fit_rows, fit_codes).score(held, held_codes))
+        held = scaled(next(iter(peers.values())), held_rows)
+        name = max(
+            peers, key=lambda k: fit_peer(peers[k], fit_rows, fit_codes).score(held, held_codes)
+        )
         run, given = peer_on_m4(fit_peer(peers[name], rows, codes), test_rows)
         figures = (f"{figure:,}" for figure in (run.flash_bytes, run.ram_bytes, run.instructions))
         yield [f"emlearn, {name}", *figures, "", f"{np.mean(classes[given] != test_labels):.2%}"]
@@ -120,7 +132,9 @@ def letter(folder):
 def commands(folder):
     """A clip's word is the one with the most probability over its frames of speech."""
     data = data_folder() / "commands"
-    path = export(train_speech(data / "train", budget="cortex-m4f", jobs=1), folder / "commands.onnx")
+    path = export(
+        train_speech(data / "train", budget="cortex-m4f", jobs=1), folder / "commands.onnx"
+    )
     compile_model(path, folder / "commands")
     model, clips = load(path, engine="c"), sorted(data.glob("test/*/*"))
     right = 0
@@ -137,4 +151,4 @@ if __name__ == "__main__":
     tasks = {"letter": letter, "commands": commands}
     with TemporaryDirectory() as scratch:
         for task in sys.argv[1:] or tasks:
-            tasks[task](Path(os.environ.get("KEEP_MODELS_IN", scratch)))
+            tasks[task](Path(scratch))

@@ -133,7 +133,9 @@ def _text_bytes(metadata: dict[str, Any]) -> int:
 def _code_bytes(plan: Plan) -> int:
     # Short runs of memory are copied and cleared without a call.
     moves = [step.outputs[0].size for step in plan.steps if step.operator in ("Copy", "Concat")]
-    total = MEMORY_FUNCTION_BYTES * (max(moves) > 4) + DOUBLE_BYTES * any(map(_in_double, plan.steps))
+    total = MEMORY_FUNCTION_BYTES * (max(moves) > 4) + DOUBLE_BYTES * any(
+        map(_in_double, plan.steps)
+    )
     for step in plan.steps:
         loop = 16 if step.operator in PRODUCTS else _rates(step).code_bytes + 12 * _in_double(step)
         total += loop if step.outputs[0].size > 4 else loop * 4 // 5

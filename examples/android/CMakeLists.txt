@@ -7,8 +7,11 @@ add_subdirectory("${MODEL_FOLDER}" model)
 add_library(speech_stream SHARED speech_stream.c)
 target_link_libraries(speech_stream PRIVATE model)
 
-# The NDK has jni.h on its include path.
+# The NDK has jni.h on its include path. On a desktop, it is in the JDK.
 if(NOT ANDROID)
-    find_package(JNI REQUIRED)
-    target_include_directories(speech_stream PRIVATE ${JNI_INCLUDE_DIRS})
+    find_program(JAVAC javac)
+    get_filename_component(JAVAC "${JAVAC}" REALPATH)
+    get_filename_component(JNI_HEADERS "${JAVAC}/../../include" ABSOLUTE)
+    string(TOLOWER "${CMAKE_SYSTEM_NAME}" system)
+    target_include_directories(speech_stream PRIVATE "${JNI_HEADERS}" "${JNI_HEADERS}/${system}")
 endif()

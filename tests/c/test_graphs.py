@@ -98,7 +98,9 @@ def test_products_with_patterned_matrices_equal_numpys(tmp_path):
     metadata = {"kind": "table", "labels": list(range(32)), "features": size, "columns": None}
     metadata |= {"block_rows": 16, "precision": "float32"}
     Draft(graph, metadata, lambda _: None).write(tmp_path / "model.onnx")
-    np.testing.assert_allclose(as_c(tmp_path / "model.onnx").predict_proba(rows), expected, atol=1e-5)
+    np.testing.assert_allclose(
+        as_c(tmp_path / "model.onnx").predict_proba(rows), expected, atol=1e-5
+    )
 
 
 @pytest.mark.slow

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from targets import INSTRUCTION_COUNTER
-from words.scripted import say, scripted_draft
 
 from edgecombo import export
 from edgecombo.budget.cost import cost_for
@@ -19,6 +18,7 @@ from edgecombo_export.c.folder import compile_model
 from edgecombo_export.c.verification import compare, example_inputs, expected_probabilities
 from edgecombo_export.words import add_words
 from edgecombo_runtime import Spotter, load
+from words.scripted import say, scripted_draft
 
 pytestmark = pytest.mark.slow
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -145,7 +145,9 @@ def test_the_bare_metal_example_spots_what_python_does(phrases, tmp_path):
     require("cortex-m4")
     path, _, spotted = phrases
     compile_model(path, tmp_path)
-    text = compiled.emulate_cortex_m("cortex-m4", tmp_path, EXAMPLES / "cortex-m/listen.c", "words.c")
+    text = compiled.emulate_cortex_m(
+        "cortex-m4", tmp_path, EXAMPLES / "cortex-m/listen.c", "words.c"
+    )
     assert [line.partition(" at ")[0] for line in text.splitlines()] == spotted
 
 
