@@ -62,7 +62,7 @@ int model_predict(const float *features, float *answer) {{
 
 
 def scaled(estimator, rows):
-    """Standardised for a network. For trees, spread over int16, in which emlearn keeps thresholds."""
+    """Standardised for a network. For trees, spread over int16, as emlearn's thresholds are."""
     return (rows - 7) / 2.5 if isinstance(estimator, MLPClassifier) else rows * 2000
 
 

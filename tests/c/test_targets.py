@@ -158,7 +158,8 @@ def test_the_android_class_hears_what_python_does(phrases, run, tmp_path):
         import java.io.*;
         import org.edgecombo.SpeechStream;
         class Main implements SpeechStream.Listener {
-            public void onFrame(float[] p) { System.out.println(p[SpeechStream.LABELS.indexOf("l")]); }
+            int column = SpeechStream.LABELS.indexOf("l");
+            public void onFrame(float[] p) { System.out.println(p[column]); }
             public void onPhrase(String phrase) { System.out.println(phrase); }
             public static void main(String[] arguments) throws IOException {
                 SpeechStream stream = new SpeechStream(new Main());
