@@ -9,6 +9,7 @@ COMMANDS = {
     "export": "edgecombo.cli.export",
     "evaluate": "edgecombo.cli.evaluate",
     "compare": "edgecombo.cli.compare",
+    "align": "edgecombo.cli.align",
     "compile": "edgecombo.cli.compile",
     "devices": "edgecombo.cli.devices",
     **device.COMMANDS,
