@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 Pronouncing: TypeAlias = "Mapping[str, str | Sequence[str]] | Lexicon | None"
 
 MAX_SECONDS = 3600
-# Costs in nats, chosen on training speakers; docs/practice.md explains each.
+# Costs in nats, chosen on training speakers; docs/alignment.md explains each.
 PAUSE_NATS = 8.0
 STRAY_FRAME_NATS = 3.5
 SKIP_NATS, SKIPPED_PHONE_NATS = 8.0, 2.0
