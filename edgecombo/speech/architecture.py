@@ -26,7 +26,7 @@ KINDS = ("mlp", "lstm")
 MAX_MEMBERS = 50
 # The delays of the bands' memory. The last tap, a mean over about a second, tells of the level,
 # the microphone and the voice. It is shown and not subtracted, which would erase a held sound.
-DELAYS = (1.5, 2, 3, 4, 100)
+DELAYS = (1, 1, 1.5, 2.5, 100)
 DELAYS_WHEN_NARROW = (3, 6, 100)
 NARROW = 40
 # By the number of stages: each one's hidden layers as shares of the plan's width, and its delays.
@@ -35,8 +35,9 @@ ENCODERS = {
     1: (((1.0, 1.0), (2, 4, 8, 14)),),
     2: (((1.3,), (2, 3, 4)), ((1.3,), (3, 6, 10, 15))),
     3: (((1.4,), (2, 3)), ((1.4,), (3, 5, 8)), ((1.4,), (3, 8, 16))),
+    4: (((1.2,), (1.5, 2.5)), ((1.2,), (2, 4)), ((1.2,), (3, 7)), ((1.2,), (3, 8, 16))),
 }
-CODES_SHARE, CODES = 0.31, (10, 56)
+CODES_SHARE, CODES = 0.33, (10, 96)
 # MLP members take these hidden widths in turn, and so differ.
 MEMBER_SHARES = (0.9, 1.0, 0.75)
 LSTM_SHAPE = (1.6, 1.4, 0.45, 0.55, 2.0)
@@ -46,7 +47,8 @@ LAYOUTS = ((3, 1, 64), (2, 1, 48), (1, 1, 16), (1, 0, 0))
 # Unless a size is asked for, a model stops here: the next points of accuracy cost time.
 LEAN_WIDTH = 128
 # These come first where a size is asked for, if the corpus is large enough to gain from them.
-DEEP_LAYOUTS = ((3, 3, 128), (2, 2, 96), (1, 2, 48))
+# There, bytes given to the encoder add more than further members do.
+DEEP_LAYOUTS = ((1, 4, 160), (1, 3, 80), (1, 2, 48))
 LEAST_FRAMES_FOR_DEPTH = 100_000
 LEAST_LABELLED_SECONDS = 0.5
 COMMITTEE_ROUNDS = 3
@@ -80,7 +82,7 @@ class Architecture:
         codes = int(np.clip(self._scaled([CODES_SHARE])[0], *CODES))
         encoder, encoded = [], features.width
         for shape, lags in ENCODERS[self.stages if "mlp" in self.kinds else 0]:
-            encoder.append(Stage(dense(encoded, *self._scaled(shape), codes), Memory(codes, lags)))
+            encoder.append(Stage(dense(encoded, *self._scaled(shape), codes), Memory(codes, lags, (0, 1))))
             encoded = encoder[-1].memory.width
         members = []
         for index, kind in enumerate(self.kinds):

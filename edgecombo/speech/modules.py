@@ -72,12 +72,7 @@ class MemoryModule:
         (streams, hops, channels), taps = rows.shape, self._memory.taps
         known = np.empty((streams, taps + hops, channels), rows.dtype)
         known[:, :taps] = self._state
-        if self._memory.standard:
-            known[:, taps:] = rows
-            self._active = True
-        else:
-            np.maximum(rows, FAINT, out=known[:, taps:])
-            self._active = rows > 0
+        known[:, taps:] = rows
         table = _responses(self._memory, hops)
         remembered = table @ known
         # A stream in which an utterance starts forgets what came before that hop.
@@ -95,7 +90,6 @@ class MemoryModule:
         result: Array = _responses(self._memory, hops)[:, taps:].T @ error
         result[self._restarted] = self._tables[..., taps:].mT @ error[self._restarted]
         result += FAINT
-        result *= self._active
         return result
 
     def replica(self) -> Self:

@@ -25,9 +25,11 @@ PASSES = 24
 USUAL_FRAMES, PASS_LIMITS = (2_500_000, 12_000_000), (3, 100)
 LEARNING_RATE = 0.008
 # The weight decay for corpora of these many frames: a small one is sooner learned by heart.
-DECAY_FRAMES, WEIGHT_DECAYS = (100_000, 500_000), (0.15, 0.08)
+DECAY_FRAMES, WEIGHT_DECAYS = (100_000, 500_000, 5_000_000), (0.15, 0.08, 0.05)
 # Short trainings take small batches, to have at least this many steps.
 LEAST_STEPS, BATCH_SIZES = 1500, (128, 2048)
+# From this many frames, batches are twice as large again, which saves optimiser steps.
+LONG_FRAMES = 25_000_000
 # From this size a batch is computed in halves, whatever the number of cores: the same seed must
 # give the same file.
 HALVED_FROM = 1024
@@ -52,7 +54,8 @@ class Trainer:
 
     @property
     def batch_size(self) -> int:
-        return int(np.clip(2 ** int(np.log2(max(self.frames / LEAST_STEPS, 1))), *BATCH_SIZES))
+        size = int(np.clip(2 ** int(np.log2(max(self.frames / LEAST_STEPS, 1))), *BATCH_SIZES))
+        return 2 * size if self.frames >= LONG_FRAMES else size
 
     def fit(
         self, title: str, model: AcousticModel, dataset: Dataset, train_encoder: bool = True
