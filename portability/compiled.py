@@ -148,7 +148,7 @@ def check(target, source, inputs_file):
         return False
     figures = {"instructions": run.instructions, "bytes": run.flash_bytes, "of RAM": run.ram_bytes}
     sizes = "".join(f", {figure:,} {what}" for what, figure in figures.items() if figure)
-    print(f"{start} agrees: same label in {found.same_labels:.1%} of {found.count} rows{sizes}")
+    print(f"{start} agrees: same label in {found.same_labels:.1%} of {found.rows} rows{sizes}")
     return True
 
 

@@ -30,7 +30,7 @@ def compile_and_price(
     title = "On a Cortex-M with an FPU. Estimated from counts: nothing was run on one."
     notes = [
         f"Built and run here, the C gave the file's label for {agreement.same_labels:.1%} of "
-        f"{agreement.count:,} made-up {'frames' if kind == 'speech' else 'rows'}."
+        f"{agreement.rows:,} made-up {'frames' if kind == 'speech' else 'rows'}."
     ]
     if missed:
         notes.append(f"OVER BUDGET: {'; '.join(missed)}.")

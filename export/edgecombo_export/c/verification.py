@@ -22,11 +22,10 @@ ROWS = 1000
 
 
 class Agreement(NamedTuple):
-    """Of `count` frames or rows, the share with the same label, and their typical difference."""
+    """How many frames or rows were compared, and the share with the same label."""
 
-    count: int
+    rows: int
     same_labels: float
-    mean_difference: float
 
 
 def example_inputs(model: Model) -> Array:
@@ -88,7 +87,7 @@ def compare(
             "nothing was written"
         )
     same = np.mean(given.argmax(axis=-1) == expected.argmax(axis=-1))
-    return Agreement(len(given), float(same), float(np.nanmean(differences)))
+    return Agreement(len(given), float(same))
 
 
 def expected_probabilities(model: Model, inputs: Array) -> Array:

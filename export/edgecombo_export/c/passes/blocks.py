@@ -19,12 +19,10 @@ def split_blocks(node: Node) -> Tensor | None:
     # For each column: where it and those before it end, and where it and those after it start.
     ends = np.maximum.accumulate(np.where(used, rows + 1, 0).max(axis=0))
     starts = np.minimum.accumulate(np.where(used, rows, len(weights)).min(axis=0)[::-1])[::-1]
-    cuts = [(0, 0)]
+    cuts, used_before = [(0, 0)], np.cumsum([0, *used.sum(axis=0)])
     for column in 1 + np.flatnonzero(ends[:-1] <= starts[1:]):
-        row, (top, first) = ends[column - 1], cuts[-1]
-        before, after = weights[top:row, first:column], weights[row:, column:]
-        if min(np.count_nonzero(before), np.count_nonzero(after)) >= LEAST_WEIGHTS:
-            cuts.append((int(row), int(column)))
+        if np.diff(used_before[[cuts[-1][1], int(column), -1]]).min() >= LEAST_WEIGHTS:
+            cuts.append((int(ends[column - 1]), int(column)))
     if len(cuts) == 1 or 2 * len(cuts) * used.sum() < used.size:
         return None
     return joined(

@@ -3,6 +3,7 @@
 import numpy as np
 
 from edgecombo_export.c.tensors import Node, Tensor
+from edgecombo_runtime.arrays import Array
 
 
 def multiply_integers(node: Node) -> Tensor | None:
@@ -19,5 +20,7 @@ def multiply_integers(node: Node) -> Tensor | None:
     rows, scale, *zero = source.inputs
     # Compilers turn sums of 16-bit products into dot-product instructions on most processors.
     sums = rows.cast(np.int16).reshape(*x.shape).cast(np.int32) @ codes
-    offsets = codes.sum(axis=-2, keepdims=True) * (float(zero[0].value.item()) if zero else 0)
+    offsets: Array = codes.sum(axis=-2, keepdims=True) * (
+        float(zero[0].value.item()) if zero else 0
+    )
     return (sums.cast(x.dtype) - offsets) * scale

@@ -28,7 +28,7 @@ def keep_packed(node: Node) -> Tensor | None:
         codes, scales, rest = packed
         if (scales == scales[0]).all() and (rest == rest[0]).all():
             rows = constant(codes, node.outputs[0].dtype).take(node.inputs[1], axis=0)
-            return rows * scales[0] + rest[0]
+            return rows * scales[:1] + rest[:1]
     return None
 
 
@@ -43,7 +43,7 @@ def _product(x: Tensor, packed: Packed) -> Tensor | None:
     others = np.flatnonzero(np.moveaxis(rest, -2, 0).reshape(rest.shape[-2], -1).any(axis=1))
     if 2 * len(others) > x.shape[-1] or not np.allclose(of_inputs * of_outputs, scales, 1e-6, 0):
         return None
-    y = (x * np.where(of_inputs == 0, 1, of_inputs).swapaxes(-1, -2)) @ codes * of_outputs
+    y: Tensor = (x * np.where(of_inputs == 0, 1, of_inputs).swapaxes(-1, -2)) @ codes * of_outputs
     if shifts.any():
         y += x @ shifts
     return y + x.take(others) @ rest[..., others, :] if len(others) else y
@@ -83,10 +83,8 @@ def _unpack(tensor: Tensor) -> Packed:
         return Packed(codes, scales, node.evaluate([rest, *others])[0])
     if node.operator == "DequantizeLinear":
         along = [-1 if axis == node.attributes.get("axis", 1) else 1 for axis in range(codes.ndim)]
-        scale, zero = (
-            np.reshape(each, along if np.ndim(each) else ()) for each in [*others, 0][:2]
-        )
-        return Packed(codes - zero, scales * scale, rest)
+        scale, *zero = (each.reshape(along) if each.ndim else each for each in others)
+        return Packed(codes - sum(zero), scales * scale, rest)
     if node.operator in ("Mul", "Div"):
         factor = others[0].astype(float) ** (1 if node.operator == "Mul" else -1)
         return Packed(zeros + codes, scales * factor, rest * factor)

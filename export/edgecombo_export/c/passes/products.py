@@ -14,8 +14,8 @@ def as_product(node: Node) -> Tensor | None:
         return a @ b
     if node.operator == "Gemm":
         y = (a.swapped() if option("transA") else a) @ (b.swapped() if option("transB") else b)
-        y *= option("alpha", 1)
-        return y if bias is ABSENT else y + bias * option("beta", 1)
+        y *= float(option("alpha", 1))
+        return y if bias is ABSENT else y + bias * float(option("beta", 1))
     if a.size != a.shape[1] or node.outputs[0].size != b.shape[0] or any(option("pads", [])):
         return None
     groups, inputs = option("group", 1), b.shape[1]

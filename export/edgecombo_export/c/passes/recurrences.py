@@ -42,7 +42,9 @@ def _split(gates: Tensor, size: int) -> list[Tensor]:
 def _activated(x: Tensor, node: Node) -> Tensor:
     name = node.attributes.get("activations", [b"Tanh"])[0].decode()
     if name == "Affine":
-        slope, shift = (node.attributes[f"activation_{part}"][0] for part in ("alpha", "beta"))
+        slope, shift = (
+            float(node.attributes[f"activation_{part}"][0]) for part in ("alpha", "beta")
+        )
         return x * slope + shift
     if name not in ("Relu", "Tanh", "Sigmoid"):
         raise UnsupportedError(f"an RNN with the activation {name}")

@@ -11,12 +11,9 @@ from edgecombo_export.c.tensors import Node, Tensor
 
 
 def round_by_cast(node: Node) -> Tensor | None:
-    if node.operator == "Cast" and (cast := node.inputs[0].made_by("Cast")):
-        # Values that were clipped to a byte's range need not pass through a byte.
-        clip, dtype = cast.inputs[0].made_by("Clip"), node.outputs[0].dtype
-        is_byte = clip and [bound.value >= 0 and bound.value <= 255 for bound in clip.inputs[1:]]
-        if is_byte == [True, True] and cast.outputs[0].dtype == np.uint8 and dtype == np.int16:
-            return cast.inputs[0].cast(dtype)
+    if node.operator == "Cast" and (clipped := _clipped_to_bytes(node.inputs[0])):
+        # What fits a byte need not pass through one on its way to a wider integer.
+        return clipped.cast(np.int16) if node.outputs[0].dtype == np.int16 else None
     if node.operator not in ("QuantizeLinear", "DequantizeLinear") or node.inputs[1].size != 1:
         return None
     x, scale = node.inputs[0], float(node.inputs[1].value.item())
@@ -29,3 +26,15 @@ def round_by_cast(node: Node) -> Tensor | None:
     x, slope, shift = affine_source(relu.inputs[0] if relu else x)
     steps = x * (slope / scale) + (shift / scale + zero + 0.5)
     return steps.op("Clip", zero if relu else 0.0, 255.0).cast(np.uint8)
+
+
+def _clipped_to_bytes(codes: Tensor) -> Tensor | None:
+    """The floats that `codes` were cast from, if they lie between 0 and 255."""
+    cast = codes.made_by("Cast") if codes.dtype == np.uint8 else None
+    clip = cast.inputs[0].made_by("Clip") if cast else None
+    bounds = [b.value.item() for b in clip.inputs[1:] if b.is_constant and b.size] if clip else []
+    return (
+        clip.outputs[0]
+        if clip and len(bounds) == 2 and bounds[0] >= 0 and bounds[1] <= 255
+        else None
+    )
