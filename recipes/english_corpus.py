@@ -11,6 +11,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from citation_vowels import write_vowels
+
 from edgecombo.data.corpus import Recording, read_corpus
 
 SPARED_READERS = {"1272", "1462", "2035", "2428", "3081", "6241"}
@@ -51,7 +53,7 @@ def others(data: Path) -> Iterator[Item]:
 
 
 def main(data: Path, out: Path) -> None:
-    groups = {}
+    groups = write_vowels(out)
     for number, (recording, group, phones) in enumerate([*learners(data), *others(data)]):
         speaker = f"{group}-{Path(str(recording.speaker)).name}"
         groups[speaker] = group

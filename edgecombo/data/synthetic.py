@@ -78,10 +78,13 @@ class Voice:
         return np.clip(np.concatenate([part for _, part in parts]) + room, -1, 1), lines
 
     def vowel(self, label: str, duration_s: float | None = None) -> Array:
-        random = self.random
-        hops = round(100 * (duration_s or random.uniform(0.2, 0.38)))
-        samples = self._source(hops * HOP)
-        target = self.formant_scale * np.array([*FORMANTS_HZ[label][self.column], self.f4_hz])
+        formants_hz = self.formant_scale * np.array([*FORMANTS_HZ[label][self.column], self.f4_hz])
+        return self.sound(formants_hz, duration_s or self.random.uniform(0.2, 0.38))
+
+    def sound(self, formants_hz: Array, duration_s: float) -> Array:
+        """A vowel with about these four formants."""
+        random, hops = self.random, round(100 * duration_s)
+        samples, target = self._source(hops * HOP), formants_hz.copy()
         target *= random.lognormal(0, [0.035, 0.025, 0.02, 0.03])
         glide = np.outer(np.linspace(-1, 1, hops), random.normal(0, 0.02, 4))
         radii = np.exp(-np.pi * BANDWIDTHS_HZ * random.lognormal(0, 0.15, 4) / RATE)

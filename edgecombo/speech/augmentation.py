@@ -61,12 +61,12 @@ class Augmentation:
     gain_db: tuple[float, float] = (-25.0, 8.0)
     tilt_spread_db_an_octave: float = 0.7
     ripple_spread_db: float = 0.6
-    room_share: float = 0.3
-    narrow_share: float = 0.15
+    room_share: float = 0.33
+    narrow_share: float = 0.17
     steady_share: float = 0.25
     steady_snr_db: tuple[float, float] = (8.0, 34.0)
-    other_share: float = 0.3
-    other_snr_db: tuple[float, float] = (4.0, 24.0)
+    other_share: float = 0.35
+    other_snr_db: tuple[float, float] = (3.0, 22.0)
     words_a_minute: float = 12.0
     holds_a_minute: float = 2.0
     backgrounds_a_minute: float = 1.5
