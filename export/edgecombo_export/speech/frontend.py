@@ -16,7 +16,8 @@ from edgecombo_runtime.arrays import Array
 SAMPLE_RATE = 16_000
 HOP = 160
 WINDOW = 400
-SIDE = 20  # a window is transformed as a 20 x 20 square
+# A window is transformed as a matrix. Rows of 16 fill a processor's vectors exactly.
+ROWS, COLUMNS = 25, 16
 # The window keeps a DC offset within the two lowest bins, and no filter reaches down to those.
 LOW_HZ, HIGH_HZ = 60.0, 8000.0
 BANDS = 32
@@ -50,43 +51,43 @@ def add_front_end(audio: Value) -> Value:
 
 
 def _windows(audio: Value) -> Value:
-    """(hops, SIDE, SIDE). The samples that the next call needs are carried over as state."""
-    graph, rows = audio.graph, audio.reshape(-1, SIDE)
-    shape = [(WINDOW - HOP) // SIDE, SIDE]
+    """(hops, ROWS, COLUMNS). The samples that the next call needs are carried over as state."""
+    graph, rows = audio.graph, audio.reshape(-1, COLUMNS)
+    shape = [(WINDOW - HOP) // COLUMNS, COLUMNS]
     known = state_input(graph, "audio", shape).op("Concat", rows, axis=0)
     state_output(known.op("Gather", np.arange(-shape[0], 0)), "audio", shape)
     # Shape arithmetic: an engine that is told the number of hops does it once, at load.
-    starts = graph.op("Range", 0, rows.op("Shape", end=1).op("Squeeze"), HOP // SIDE)
-    return known.op("Gather", starts.reshape(-1, 1) + np.arange(SIDE))
+    starts = graph.op("Range", 0, rows.op("Shape", end=1).op("Squeeze"), HOP // COLUMNS)
+    return known.op("Gather", starts.reshape(-1, 1) + np.arange(ROWS))
 
 
 def _hann(graph: Graph) -> Value:
-    index = graph.op("Range", 0.0, float(WINDOW), 1.0).reshape(SIDE, SIDE)
+    index = graph.op("Range", 0.0, float(WINDOW), 1.0).reshape(ROWS, COLUMNS)
     return 0.5 - (index * (2 * np.pi / WINDOW)).op("Cos") * 0.5
 
 
 def _power_spectrum(frames: Value) -> tuple[Value, Array]:
     """The powers of the DFT, and the bin that each belongs to.
 
-    Sample 20a + b adds to bin j + 20k with a phase of aj/20 + bj/400 + bk/20 turns, so two small
-    products with a twiddle between them do the work of one twelve times as large. The input is
-    real, so j stops at 10. A quarter turn makes a cosine a sine.
+    Sample 16a + b adds to bin j + 25k with a phase of aj/25 + bj/400 + bk/16 turns, so two small
+    products with a twiddle between them do the work of one three times as large. The input is
+    real, so j stops at 12. A quarter turn makes a cosine a sine.
     """
-    graph, count = frames.graph, SIDE // 2 + 1
-    side, quarter = np.arange(SIDE), WINDOW // 4
+    graph, count = frames.graph, ROWS // 2 + 1
+    a, columns, quarter = np.arange(ROWS), np.arange(COLUMNS), WINDOW // 4
     # For each j, four rows: re x cos, im x sin, re x sin, im x cos.
     j = np.repeat(np.arange(count), 4)
-    first = _cosines(graph, SIDE * j, side, np.tile([0, quarter, 0, quarter], count)[:, None])
-    twiddle = _cosines(graph, j, side, np.tile([0, -quarter, quarter, 0], count)[:, None])
+    first = _cosines(graph, COLUMNS * j, a, np.tile([0, quarter, 0, quarter], count)[:, None])
+    twiddle = _cosines(graph, j, columns, np.tile([0, -quarter, quarter, 0], count)[:, None])
     # The first two rows of four add up to a real part, and the last two to an imaginary one.
-    b, k = np.tile(side, 4), np.tile(side, 2)
-    sines = _small_integers(graph, np.repeat([0, quarter], SIDE))
-    imaginary = _small_integers(graph, np.repeat([0, quarter], 2 * SIDE)[:, None])
-    second = _cosines(graph, SIDE * b, k, sines - imaginary)
-    parts = ((first @ frames) * twiddle).reshape(-1, 4 * SIDE) @ second
-    real_plus_imaginary = graph.op("Equal", k[:, None].astype(np.int32), side.astype(np.int32))
-    powers = (parts * parts) @ real_plus_imaginary.cast(np.float32)
-    return powers.reshape(-1, count * SIDE), (np.arange(count)[:, None] + SIDE * side).ravel()
+    b, k = np.tile(columns, 4), np.tile(columns, 2)
+    sines = _small_integers(graph, np.repeat([0, quarter], COLUMNS))
+    imaginary = _small_integers(graph, np.repeat([0, quarter], 2 * COLUMNS)[:, None])
+    second = _cosines(graph, ROWS * b, k, sines - imaginary)
+    parts = ((first @ frames) * twiddle).reshape(-1, 4 * COLUMNS).op("Gemm", second)
+    real_plus_imaginary = graph.op("Equal", k[:, None].astype(np.int32), columns.astype(np.int32))
+    powers = (parts * parts).op("Gemm", real_plus_imaginary.cast(np.float32))
+    return powers.reshape(-1, count * COLUMNS), (np.arange(count)[:, None] + ROWS * columns).ravel()
 
 
 def _cosines(graph: Graph, rows: Array, columns: Array, phase: Value | Array) -> Value:
@@ -104,8 +105,8 @@ def _small_integers(graph: Graph, values: Array) -> Value:
 def _filters(graph: Graph, bins: Array) -> Value:
     """Triangles over `bins`, where a bin above the middle stands for its mirror image."""
     mirrored = np.minimum(bins, WINDOW - bins)
-    # Where j is 0 or 10, a bin and its mirror image are both computed: only one may count.
-    is_repeat = (bins > WINDOW // 2) & (bins % (SIDE // 2) == 0)
+    # Where j is 0, a bin and its mirror image are both computed: only one may count.
+    is_repeat = (bins > WINDOW // 2) & (bins % ROWS == 0)
     hz = _small_integers(graph, np.where(is_repeat, 0, mirrored)[:, None]) * (SAMPLE_RATE / WINDOW)
     bands = (hz / 700.0 + 1.0).op("Log") * (1127 / _BAND_MELS)
     return (1.0 - (bands - CHANNEL_MELS / _BAND_MELS).op("Abs")).op("Relu")

@@ -74,6 +74,6 @@ def add_warped_bands(fine: Value, warp: Value, shape: str) -> Value:
     # A hinge at each knot, and a constant 1 for the first position.
     slopes, offsets = np.append(np.ones(len(KNOTS)), 0), np.append(-KNOTS, 1)
     hinges = warp.op("Gemm", slopes[None], offsets).op("Relu")
-    points = (hinges @ table.reshape(-1, 2 * BANDS)).reshape(-1, 1, BANDS, 2)
+    points = hinges.op("Gemm", table.reshape(-1, 2 * BANDS)).reshape(-1, 1, BANDS, 2)
     image = fine.reshape(-1, 1, 1, CHANNELS)
     return image.op("GridSample", points, align_corners=1, padding_mode="border").reshape(-1, BANDS)

@@ -54,7 +54,7 @@ def add_model(fine: Value, model: AcousticModel) -> None:
         fused = fuse_logits(logits, model.rule, np.array(weights), model.classes)
         if model.silence_labels:
             is_sound = ~np.isin(model.labels, model.silence_labels)
-            activity = fused @ is_sound[:, None].astype(np.float32)
+            activity = fused.op("Gemm", is_sound[:, None].astype(np.float32))
         else:
             sounds = fused.slice(0, labels, axis=1).op("Max", LEAST_PROBABILITY)
             activity = sounds.op("ReduceSum", [1])
