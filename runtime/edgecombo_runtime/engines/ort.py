@@ -37,7 +37,11 @@ class OrtEngine:
     name = "onnxruntime"
 
     def __init__(
-        self, data: bytes, sizes: Mapping[str, int] | None = None, trace: Path | None = None
+        self,
+        data: bytes,
+        sizes: Mapping[str, int] | None = None,
+        trace: Path | None = None,
+        optimise: bool = True,
     ) -> None:
         _refuse_other_files(data)
         options = onnxruntime.SessionOptions()
@@ -48,6 +52,8 @@ class OrtEngine:
         options.add_session_config_entry("session.load_model_format", "ONNX")
         if trace:
             options.enable_profiling, options.profile_file_prefix = True, str(trace)
+        if not optimise:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         # With fixed sizes, all buffers are one planned block, and an arena only adds work.
         options.enable_cpu_mem_arena = not sizes
         for dimension, size in (sizes or {}).items():
@@ -82,7 +88,7 @@ class OrtEngine:
         return call
 
     def specialised(self, **sizes: int) -> "OrtEngine":
-        return OrtEngine(self.data, sizes)
+        return _Rewritten(self.data, sizes)
 
     def end_trace(self) -> Path:
         """The JSON file that lists each node run so far, if `trace` gave a prefix for its name."""
@@ -91,3 +97,36 @@ class OrtEngine:
         if not trace.is_file() or not trace.read_bytes().rstrip().endswith(b"]"):
             raise OSError(f"cannot write a temporary file in {trace.parent}: is the disk full?")
         return trace
+
+
+class _Rewritten(OrtEngine):
+    """Has the ports of the file at fixed sizes, and runs a graph that may shape them otherwise."""
+
+    def __init__(self, data: bytes, sizes: Mapping[str, int]) -> None:
+        from edgecombo_runtime.engines.rewriting import rewritten
+
+        values: dict[str, Array] = {}
+
+        def run_once(probed: bytes) -> dict[str, Array]:
+            engine = OrtEngine(probed, sizes, optimise=False)
+            feeds = {name: port.zeros() for name, port in engine.inputs.items()}
+            values.update(zip(engine.outputs, engine.run(feeds), strict=True), **feeds)
+            return values
+
+        super().__init__(rewritten(data, run_once), sizes)
+        self.data = data
+        feeds = {name: port.zeros() for name, port in self.inputs.items()}
+        inner = feeds | dict(zip(self.outputs, super().run(feeds), strict=True))
+        self._shapes = {name: array.shape for name, array in inner.items()}
+        for ports in (self.inputs, self.outputs):
+            ports.update({n: port._replace(shape=values[n].shape) for n, port in ports.items()})
+
+    def run(self, feeds: Mapping[str, Array]) -> list[Array]:
+        results = zip(super().run(self._reshaped(feeds)), self.outputs.values(), strict=True)
+        return [result.reshape(port.shape) for result, port in results]
+
+    def bind(self, feeds: Mapping[str, Array], results: Mapping[str, Array]) -> Callable[[], None]:
+        return super().bind(self._reshaped(feeds), self._reshaped(results))
+
+    def _reshaped(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
+        return {name: array.reshape(self._shapes[name]) for name, array in arrays.items()}

@@ -1,0 +1,139 @@
+"""A graph rewritten for one hop gives the bits that onnxruntime gives for the graph as stored."""
+
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper
+
+from edgecombo.options import Options
+from edgecombo.speech.architecture import Architecture
+from edgecombo.speech.utterances import LabelSet
+from edgecombo_export.graph import Graph
+from edgecombo_export.speech.writer import draft_speech
+from edgecombo_export.words import add_words
+from edgecombo_runtime import load
+from edgecombo_runtime.engines import wire
+from edgecombo_runtime.engines.ort import OrtEngine
+from edgecombo_runtime.engines.rewriting import rewritten
+from edgecombo_runtime.profiling.workload import speech_like
+
+FIXTURES = Path(__file__).parent.parent / "fixtures"
+
+
+def drafted(kinds, stages, labels=("sil", "a", "b"), **options):
+    return Architecture(kinds, 24, stages).draft(LabelSet(list(labels)), Options(**options))
+
+
+def with_linear_codes():
+    plan, random = Architecture(("mlp",), 24, 3), np.random.default_rng(0)
+    model = plan.initial_model(LabelSet(["sil", "a"]), Options(), random)
+    stages = [s._replace(memory=replace(s.memory, standard=(0, 1))) for s in model.encoder]
+    return draft_speech(replace(model, encoder=stages))
+
+
+MODELS = {
+    "ready": lambda: load("en-phones"),
+    "version 1": lambda: load(FIXTURES / "speech-v1.onnx"),
+    "words": lambda: add_words(load("en-phones").engine.data, ["lights on"]).load(),
+    "linear codes": lambda: with_linear_codes().load(),
+    "lstm": lambda: drafted(("mlp", "lstm"), 1, vtln="concat", precision="float32").load(),
+    "no warp, no silence": lambda: drafted(("mlp",), 0, ("a", "b"), vtln="off").load(),
+    **{
+        rule: lambda rule=rule: drafted(("mlp",) * 3, 2, combiner=rule).load()
+        for rule in ("product", "median", "borda")
+    },
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_output_of_every_hop_has_the_same_bits(name):
+    data = MODELS[name]().engine.data
+    plain, quick = OrtEngine(data, {"hops": 1}), OrtEngine(data).specialised(hops=1)
+    assert quick.inputs == plain.inputs
+    feeds = {name: port.zeros() for name, port in plain.inputs.items()}
+    for hop in speech_like(16000)[:16000].reshape(-1, 1, 160) / np.float32(32768):
+        feeds["audio"] = hop
+        for port, expected, given in zip(
+            plain.outputs, plain.run(feeds), quick.run(feeds), strict=True
+        ):
+            np.testing.assert_array_equal(given, expected, port, strict=True)
+            if port.startswith("next_"):
+                feeds[port.removeprefix("next_")] = expected
+
+
+def test_the_ready_model_loses_its_slow_nodes(tmp_path):
+    def run_once(data):
+        engine = OrtEngine(data, {"hops": 1}, optimise=False)
+        feeds = {name: port.zeros() for name, port in engine.inputs.items()}
+        return feeds | dict(zip(engine.outputs, engine.run(feeds), strict=True))
+
+    def operators(data):
+        engine = OrtEngine(data, {"hops": 1}, tmp_path / "trace")
+        engine.run({name: port.zeros() for name, port in engine.inputs.items()})
+        events = json.loads(engine.end_trace().read_bytes())
+        return [e["args"]["op_name"] for e in events if e["name"].endswith("_kernel_time")]
+
+    data = load("en-phones").engine.data
+    before, after = operators(data), operators(rewritten(data, run_once))
+    assert "RNN" in before
+    assert not {"RNN", "MatMul", "DequantizeLinear"} & {*after}
+    assert after.count("QGemm") == before.count("QGemm")
+    assert len(after) < len(before)
+
+
+def read_by_a_body(x):
+    port = lambda name: helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None)  # noqa: E731
+    column = x.reshape(-1, 1)
+    add = helper.make_node("Add", ["row", column.name], ["sum"])
+    body = helper.make_graph([add], "body", [port("row")], [port("sum")])
+    return x.op("Scan", body=body, num_scan_inputs=1)
+
+
+def tanh_memory(x):
+    weights = np.full((1, 2, 1), 0.5), np.full((1, 2, 2), 0.3), np.ones((1, 4))
+    first = np.ones((1, 6, 2))
+    return x.graph.multi_op("RNN", 2, x.reshape(1, 6, 1), *weights, None, first, hidden_size=2)[0]
+
+
+ODD_GRAPHS = {
+    "a view of the input": lambda x: x.reshape(2, 3),
+    "an input in two shapes": lambda x: x.reshape(6, 1) * x,
+    "a softmax down columns": lambda x: x.reshape(1, 2, 3).op("Softmax", axis=1),
+    "rows out of order": lambda x: x.reshape(3, 2).op("Gather", [0, 2, 1]).op("Log"),
+    "a batch of products": lambda x: np.ones((4, 3)) @ x.reshape(2, 3, 1),
+    "a product with a vector": lambda x: x @ np.arange(6.0),
+    "a body that reads outside": read_by_a_body,
+    "another activation": tanh_memory,
+}
+
+
+@pytest.mark.parametrize("name", ODD_GRAPHS)
+def test_what_no_rule_fits_still_answers_the_same(name):
+    graph = Graph()
+    graph.output("y", ODD_GRAPHS[name](graph.input("x", ["hops", 6])), None)
+    engine = OrtEngine(graph.to_bytes())
+    feeds = {"x": np.random.default_rng(0).random((1, 6), np.float32)}
+    [given], [expected] = engine.specialised(hops=1).run(feeds), engine.run(feeds)
+    np.testing.assert_array_equal(given, expected, strict=True)
+
+
+def test_nodes_are_read_and_written_as_the_onnx_package_does():
+    attributes = {"axis": -300, "alphas": [0.5, -2.0], "names": ["Relu", "é"]}
+    node = helper.make_node("Op", ["a", "", "b" * 200], ["c"], domain="ai.onnx.ml", **attributes)
+    read = wire.Node.read(node.SerializeToString())
+    assert [read.values(name) for name in attributes] == [[-300], [0.5, -2.0], ["Relu", "é"]]
+    assert onnx.NodeProto.FromString(read.encoded()) == node
+
+
+def test_a_live_stream_starts_without_protobuf():
+    code = (
+        "import sys, edgecombo_runtime as r; r.load('en-phones', engine='onnxruntime').stream();"
+        "sys.exit('google.protobuf' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
