@@ -28,7 +28,7 @@ from sklearn.svm import SVC
 from edgecombo.budget.cost import RATES_BYTES, RATES_US, cost_of_file
 from edgecombo.budget.limits import Hardware
 from edgecombo.options import Options
-from edgecombo.speech.architecture import Architecture, sketch
+from edgecombo.speech.architecture import Architecture
 from edgecombo.speech.utterances import LabelSet
 from edgecombo_export.table.draft import sketch_table
 from edgecombo_runtime.loader import load_bytes
@@ -46,12 +46,11 @@ def between(random, low, high):
 
 def speech_draft(random):
     kinds = tuple(random.choice(["mlp", "lstm"], random.integers(1, 5), p=[0.85, 0.15]))
-    plan = Architecture(
-        kinds, between(random, 12, 300), int(random.integers(4)), random.random() < 0.6
-    )
+    plan = Architecture(kinds, between(random, 12, 300), int(random.integers(4)))
+    precision = "int8" if random.random() < 0.6 else "float32"
     label_set = LabelSet([f"p{index}" for index in range(between(random, 3, 80))])
     vtln = random.choice(["realtime", "concat", "off"], p=[0.6, 0.2, 0.2])
-    return sketch(plan, label_set, Options(vtln=str(vtln)))
+    return plan.draft(label_set, Options(vtln=str(vtln), precision=precision))
 
 
 def table_draft(random, kind, large=False):

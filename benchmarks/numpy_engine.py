@@ -1,26 +1,23 @@
 """A 10 ms push on the numpy engine, against numpy + scikit-learn with the same members.
 
-    python benchmarks/numpy_engine.py
-
-The speechocean model has the default size but is trained briefly: weights change no time.
+python benchmarks/numpy_engine.py
 """
 
 import numpy as np
 
 from edgecombo_runtime.loader import load_bytes
-from instructions import briefly_trained, check_agreement
 from speech_estimators import scikit_learn_stack
+from speech_models import SHAPES, audio, check_agreement, chunks, untrained
 from timing import Ratio, interleave
 
 PEER = "numpy + scikit-learn"
 
 
 def main():
-    trained, _, hops = briefly_trained()
-    pushes = {PEER: scikit_learn_stack(trained).push}
-    for precision in ("float32", "int8"):
-        model = load_bytes(trained.draft(precision).to_bytes(), engine="numpy")
-        pushes[precision] = model.stream().push
+    (model, files), hops = untrained(SHAPES["default"]), chunks(audio(1))
+    pushes = {PEER: scikit_learn_stack(model).push}
+    for precision, data in files.items():
+        pushes[precision] = load_bytes(data, engine="numpy").stream().push
     jobs = {name: lambda push=push: list(map(push, hops)) for name, push in pushes.items()}
     check_agreement(jobs["float32"](), jobs[PEER]())
     seconds = interleave(jobs, rounds=21)

@@ -1,6 +1,7 @@
-"""A trained speech model's parts, as the peers take them: tables, estimators and sessions."""
+"""A speech model's parts, as the peers take them: tables, estimators and sessions."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,87 +14,88 @@ from sklearn.ensemble import VotingClassifier
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.preprocessing import LabelEncoder
 
-from edgecombo_export.fusion import tempered
-from edgecombo_export.speech import features, frontend, tracker, warping
-from speech_peers import WINDOW, NumpyStack, Session
+from edgecombo_export.speech import frontend, tracker, warping
+from speech_peers import WINDOW, NumpyStack, function, session
 
 
-def front_end_tables(trained):
-    """For a model with the default layout: real-time VTLN and an encoder of one stage."""
+def front_end_tables(model):
+    """For a model with real-time VTLN, MLP members and the sum rule."""
     hz = np.arange(WINDOW // 2 + 1) * frontend.SAMPLE_RATE / WINDOW
     band_mels = frontend.OVERSAMPLING * np.diff(frontend.CHANNEL_MELS)[0]
     triangles = np.maximum(
         1 - abs(frontend.mel(hz)[:, None] - frontend.CHANNEL_MELS) / band_mels, 0
     )
-    shape = trained.system.features.tracker.shape
+    shape = model.features.tracker.shape
     positions = np.stack([warping.band_positions(shape, knot) for knot in warping.KNOTS])
-    memories = trained.system.features.memory, trained.system.encoder[0].memory
     settling, first, settled = (
         1 / rate - 1 for rate in (tracker.SETTLING_RATE, tracker.FIRST_RATE, tracker.SETTLED_RATE)
     )
     arrays = {
         "window": np.hanning(WINDOW + 1)[:-1] / 32768,
-        "filters": np.repeat(triangles, 2, axis=0) / frontend.POWER_FLOOR,
+        "filters": triangles / frontend.POWER_FLOOR,
         "positions": positions,
         "slopes": np.diff(positions, axis=0) / np.diff(warping.KNOTS)[:, None],
     }
     return {name: np.array(array, np.float32) for name, array in arrays.items()} | {
-        "memories": [(memory.channels, memory.transition) for memory in memories],
-        "band_mean": features.BAND_MEAN,
+        "memories": [
+            (each.channels, each.transition, not each.standard, (each.standard or [0])[0])
+            for each in _memories(model)
+        ],
+        "classes": model.classes,
         "channels": np.arange(frontend.CHANNELS, dtype=float),
         "knots": warping.KNOTS.tolist(),
         "odds": (settling, first, float(np.log(settled / first))),
-        "gate_slope": tracker.GATE_SLOPE,
     }
 
 
-def estimators(trained):
-    """Regressor, gate, encoder and `VotingClassifier`, with scalers and temperatures folded in."""
-    system = trained.system
-    [((first, *rest), _)] = system.encoder
-    members = [
-        (f"member{index}", _estimator(MLPClassifier, tempered(*pair)))
-        for index, pair in enumerate(zip(system.members, system.fusion.temperatures, strict=True))
+def estimators(model):
+    """The tracker, each stage of the encoder, and a `VotingClassifier` of the members."""
+    *memories, last = _memories(model)
+    stages = [
+        _estimator(MLPRegressor, _reading(memory, stage.layers))
+        for memory, stage in zip(memories, model.encoder, strict=True)
     ]
-    voting = VotingClassifier(
-        members, voting="soft", weights=trained.fusion.weights, flatten_transform=False
-    )
+    members = [(m.name, _estimator(MLPClassifier, _reading(last, m.layers))) for m in model.members]
+    weights = np.array([member.weight for member in model.members])
+    voting = VotingClassifier(members, voting="soft", weights=weights, flatten_transform=False)
     voting.estimators_ = [member for _, member in members]
     voting.classes_ = voting.estimators_[0].classes_
     voting.le_ = LabelEncoder().fit(voting.classes_)
-    first = first.after_scaling(features.BAND_MEAN, features.BAND_SPREAD)
-    return (
-        _estimator(MLPRegressor, system.features.tracker.regressor),
-        _estimator(MLPClassifier, system.features.tracker.gate),
-        _estimator(MLPRegressor, [first, *rest]),
-        voting,
-    )
+    vote = voting if members[1:] else voting.estimators_[0]
+    return [_estimator(MLPRegressor, model.features.tracker.layers), *stages, vote]
 
 
-def scikit_learn_stack(trained):
-    calls = (getattr(each, "predict_proba", each.predict) for each in estimators(trained))
-    return NumpyStack(front_end_tables(trained), *calls)
+def scikit_learn_stack(model):
+    calls = (getattr(each, "predict_proba", each.predict) for each in estimators(model))
+    return NumpyStack(front_end_tables(model), list(map(function, calls)))
 
 
-def onnx_files(trained, calibration_pcm=None):
-    """skl2onnx's four files. With audio to calibrate on, the last two are static int8."""
-    files = list(map(_converted, estimators(trained)))
-    if calibration_pcm is None:
-        return files
-    sessions, seen = list(map(Session, files)), ([], [])
+def onnx_files(model, pcm):
+    """skl2onnx's files, by precision. As in our int8 files, the tracker stays float."""
+    files = list(map(_converted, estimators(model)))
+    seen = [[] for _ in files]
 
-    def recording(index):
-        return lambda rows: seen[index].append(rows) or sessions[2 + index](rows)
+    def recording(network, batches):
+        def bind(x, y):
+            call = network(x, y)
+            return lambda: (batches.append(x.copy()), call())
 
-    tables = front_end_tables(trained)
-    NumpyStack(tables, *sessions[:2], recording(0), recording(1)).whole_file(calibration_pcm)
-    return [*files[:2], *map(_quantised, files[2:], seen)]
+        return bind
+
+    networks = list(map(recording, map(session, files), seen))
+    NumpyStack(front_end_tables(model), networks).whole_file(pcm)
+    return {"float32": files, "int8": [files[0], *map(_quantised, files[1:], seen[1:])]}
 
 
-def skl2onnx_stack(trained, calibration_pcm=None):
-    return NumpyStack(
-        front_end_tables(trained), *map(Session, onnx_files(trained, calibration_pcm))
-    )
+def _memories(model):
+    return [model.features.memory, *(stage.memory for stage in model.encoder)]
+
+
+def _reading(memory, layers):
+    """The network that reads the peer's form of this memory: unscaled, and tap by tap."""
+    first = layers[0].after_scaling(*memory.standard or (0, 1))
+    order = np.arange(memory.width).reshape(memory.channels, -1).T.ravel()
+    return [replace(first, weights=first.weights[order]), *layers[1:]]
 
 
 def _estimator(kind, layers):
@@ -118,6 +120,7 @@ def _converted(estimator):
         # The quantiser takes a bias only as a vector.
         if tensor.name.startswith("intercepts"):
             del tensor.dims[:-1]
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "rows"
     wanted = Extractor(infer_shapes(model)).extract_model(["X"], [model.graph.output[-1].name])
     return wanted.SerializeToString()
 
