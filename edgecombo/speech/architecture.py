@@ -39,7 +39,7 @@ ENCODERS = {
 }
 CODES_SHARE, CODES = 0.33, (10, 96)
 # MLP members take these hidden widths in turn, and so differ.
-MEMBER_SHARES = (0.9, 1.0, 0.75)
+MEMBER_SHARES = (1.1, 0.85, 0.7)
 LSTM_SHAPE = (1.6, 1.4, 0.45, 0.55, 2.0)
 WIDTHS = (*range(8, 64), *range(64, 513, 4))
 # Members, the encoder's stages, and the width below which the next row does better.
