@@ -38,6 +38,7 @@ class Options:
     sequence: str | None = None
     group: str | None = None
     ignore: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
     # Speech
     vtln: str = "realtime"
     warp_shape: str = "piecewise"

@@ -30,6 +30,9 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     tables.add_argument(
         "--ignore", metavar="COLUMN", nargs="+", help="columns that are no features"
     )
+    tables.add_argument(
+        "--keep", metavar="COLUMN", nargs="+", help="time or ID columns to use all the same"
+    )
 
 
 def add_training_arguments(parser: argparse.ArgumentParser) -> None:
@@ -69,7 +72,8 @@ def options_from(arguments: argparse.Namespace) -> Options:
     if members := given["members"]:
         names = (name.strip().lower() for word in members for name in word.split(","))
         given["members"] = tuple(filter(None, names))
-    for name, convert in (("ignore", tuple), ("group_weights", dict), ("combiner", str.lower)):
+    converters = {"ignore": tuple, "keep": tuple, "group_weights": dict, "combiner": str.lower}
+    for name, convert in converters.items():
         given[name] = convert(given[name]) if given[name] else None
     if "device" in arguments:
         given["budget"] = budget_from_arguments(arguments)

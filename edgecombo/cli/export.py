@@ -90,8 +90,11 @@ def _export(
         draft, outcome = rebuild(options)
     draft.write(output)
     quoted = shlex.quote(str(output))
+    on_device = f"On the device: edgecombo-runtime profile {quoted}"
+    if options.budget.hardware.is_microcontroller:
+        on_device = f"For the device: edgecombo compile {quoted} -o FOLDER"
     outcome.next_steps = [
         f"Wrote {output}. Next: {NEXT_COMMANDS[kind].format(quoted)}",
-        f"On the device: edgecombo-runtime profile {quoted}",
+        on_device,
     ]
     return outcome

@@ -37,6 +37,7 @@ KINDS_OF_OPTION = {
     "class_weights": ["table"],
     "label": ["table", "tagger"],
     "ignore": ["table", "tagger"],
+    "keep": ["table", "tagger"],
     "group": ["table", "tagger"],
     "sequence": ["tagger"],
 }
