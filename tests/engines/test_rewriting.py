@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +14,6 @@ from edgecombo.options import Options
 from edgecombo.speech.architecture import Architecture
 from edgecombo.speech.utterances import LabelSet
 from edgecombo_export.graph import Graph
-from edgecombo_export.speech.writer import draft_speech
 from edgecombo_export.words import add_words
 from edgecombo_runtime import load
 from edgecombo_runtime.engines import wire
@@ -30,18 +28,10 @@ def drafted(kinds, stages, labels=("sil", "a", "b"), **options):
     return Architecture(kinds, 24, stages).draft(LabelSet(list(labels)), Options(**options))
 
 
-def with_linear_codes():
-    plan, random = Architecture(("mlp",), 24, 3), np.random.default_rng(0)
-    model = plan.initial_model(LabelSet(["sil", "a"]), Options(), random)
-    stages = [s._replace(memory=replace(s.memory, standard=(0, 1))) for s in model.encoder]
-    return draft_speech(replace(model, encoder=stages))
-
-
 MODELS = {
     "ready": lambda: load("en-phones"),
     "version 1": lambda: load(FIXTURES / "speech-v1.onnx"),
     "words": lambda: add_words(load("en-phones").engine.data, ["lights on"]).load(),
-    "linear codes": lambda: with_linear_codes().load(),
     "lstm": lambda: drafted(("mlp", "lstm"), 1, vtln="concat", precision="float32").load(),
     "no warp, no silence": lambda: drafted(("mlp",), 0, ("a", "b"), vtln="off").load(),
     **{
@@ -95,10 +85,11 @@ def read_by_a_body(x):
     return x.op("Scan", body=body, num_scan_inputs=1)
 
 
-def tanh_memory(x):
-    weights = np.full((1, 2, 1), 0.5), np.full((1, 2, 2), 0.3), np.ones((1, 4))
-    first = np.ones((1, 6, 2))
-    return x.graph.multi_op("RNN", 2, x.reshape(1, 6, 1), *weights, None, first, hidden_size=2)[0]
+def memory(x, activation):
+    random = np.random.default_rng(0)
+    *weights, first = (random.normal(size=s) for s in ((1, 2, 1), (1, 2, 2), (1, 4), (1, 6, 2)))
+    operands = x.reshape(1, 6, 1), *weights, None, first
+    return x.graph.multi_op("RNN", 2, *operands, hidden_size=2, activations=[activation])[0]
 
 
 ODD_GRAPHS = {
@@ -109,12 +100,13 @@ ODD_GRAPHS = {
     "a batch of products": lambda x: np.ones((4, 3)) @ x.reshape(2, 3, 1),
     "a product with a vector": lambda x: x @ np.arange(6.0),
     "a body that reads outside": read_by_a_body,
-    "another activation": tanh_memory,
+    "a rectified memory, as in 0.2.0": lambda x: memory(x, "Relu"),
+    "another activation": lambda x: memory(x, "Tanh"),
 }
 
 
 @pytest.mark.parametrize("name", ODD_GRAPHS)
-def test_what_no_rule_fits_still_answers_the_same(name):
+def test_other_graphs_answer_the_same(name):
     graph = Graph()
     graph.output("y", ODD_GRAPHS[name](graph.input("x", ["hops", 6])), None)
     engine = OrtEngine(graph.to_bytes())

@@ -18,13 +18,13 @@ from edgecombo_runtime.engines import open_engine
 
 
 @pytest.mark.parametrize("engine", ["onnxruntime", "numpy"])
-@pytest.mark.parametrize("standard", [None, (9.0, 4.0)])
+@pytest.mark.parametrize("standard", [(0, 1), (9.0, 4.0)])
 def test_each_tap_is_a_running_mean_of_the_one_before(engine, standard):
     memory, graph = Memory(5, (1.5, 4, 100), standard), Graph()
     graph.output("rows", memory.add(graph.input("x", ["hops", 5]), "x"), ["hops", memory.width])
     engine = open_engine(graph.to_bytes(), engine)
     x = np.random.default_rng(0).normal(0, 3, (300, 5)).astype(np.float32)
-    taps = [(x - 9) / 4 if standard else np.maximum(x, 0)]
+    taps = [(x - standard[0]) / standard[1]]
     for delay in memory.delays:
         taps.append(lfilter([0, 1 / delay], [1, 1 / delay - 1], taps[-1], axis=0))
     rows = engine.run({"x": x, **zero_state(engine)})[-1]

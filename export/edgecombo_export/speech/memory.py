@@ -12,21 +12,18 @@ from edgecombo_export.graph import Value
 from edgecombo_export.speech.state import state_input, state_output
 from edgecombo_runtime.arrays import Array
 
-# Taken off a rectified tap at each hop. It fades to zero, and not to a slow denormal number.
-LEAK = 1e-20
-
 
 @dataclass(frozen=True)
 class Memory:
     """The first tap is the input. Each other is a running mean of the tap before it.
 
     `delays` are the hops by which each of those lags the one before, on average. The input is
-    rectified, unless `standard` gives a mean and a spread to standardise it by.
+    standardised by the mean and the spread in `standard`.
     """
 
     channels: int
     delays: tuple[float, ...]
-    standard: tuple[float, float] | None = None
+    standard: tuple[float, float] = (0, 1)
 
     @property
     def taps(self) -> int:
@@ -45,24 +42,20 @@ class Memory:
     def add(self, rows: Value, name: str, int8: bool = False) -> Value:
         """From (hops, channels) to (hops, width), channel by channel."""
         graph, shape, first = rows.graph, [1, self.channels, self.taps], np.eye(self.taps, 1)
-        if self.standard:
-            mean, spread = self.standard
-            weights, bias = first / spread, -mean / spread * first[:, 0]
-            function = {"activations": ["Affine"], "activation_alpha": [1.0]}
-            function["activation_beta"] = [0.0]
-        else:
-            weights, bias, function = first, np.full(self.taps, -LEAK), {"activations": ["Relu"]}
+        mean, spread = self.standard
         taps, state = graph.multi_op(
             "RNN",
             2,
             rows.reshape(-1, self.channels, 1),
-            weights[None],
+            first[None] / spread,
             self.transition.T[None],
-            np.pad(bias, (0, self.taps))[None],
+            -mean / spread * np.eye(1, 2 * self.taps),
             None,
             state_input(graph, name, shape),
             hidden_size=self.taps,
-            **function,
+            activations=["Affine"],
+            activation_alpha=[1.0],
+            activation_beta=[0.0],
         )
         state_output(state, name, shape)
         return taps.reshape(-1, self.width)
