@@ -16,6 +16,7 @@ from speech_peers import HOP, NumpyStack, session
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "portability"))
 from count_instructions import instructions_a_call, run_between_marks
+from targets import INSTRUCTION_COUNTER, TARGETS
 
 
 def pushes(job):
@@ -29,11 +30,14 @@ def pushes(job):
 
 
 def main():
+    if not (TARGETS["cortex-a53"].is_prepared() and INSTRUCTION_COUNTER.exists()):
+        print("\nskipped the count of ARM instructions: run portability/prepare.py first")
+        return
     # The emulated Python has only numpy and onnxruntime.
     from speech_estimators import front_end_tables, onnx_files
-    from speech_models import SHAPES, audio, untrained
+    from speech_models import audio, default
 
-    model, files = untrained(SHAPES["default"])
+    model, files = default()
     job = {
         "pcm": audio(2).tobytes(),
         "tables": front_end_tables(model),
@@ -46,7 +50,7 @@ def main():
         counts = instructions_a_call(__file__, "--emulated", path)
     counts = dict(zip(pushes(job), counts, strict=True))
     fewest = min(count for name, count in counts.items() if "skl2onnx" in name)
-    print("\nA 10 ms push of the default shape on a Cortex-A53")
+    print("\nA 10 ms push of the default model on a Cortex-A53")
     for name, count in counts.items():
         print(f"{name:27} {count:9,} instructions; the better peer has {fewest / count:.2f}x")
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from edgecombo_runtime.loader import load_bytes
 from speech_estimators import scikit_learn_stack
-from speech_models import SHAPES, audio, check_agreement, chunks, untrained
+from speech_models import audio, check_agreement, chunks, default
 from timing import Ratio, interleave
 
 PEER = "numpy + scikit-learn"
 
 
 def main():
-    (model, files), hops = untrained(SHAPES["default"]), chunks(audio(1))
+    (model, files), hops = default(), chunks(audio(1))
     pushes = {PEER: scikit_learn_stack(model).push}
     for precision, data in files.items():
         pushes[precision] = load_bytes(data, engine="numpy").stream().push

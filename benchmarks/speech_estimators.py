@@ -37,10 +37,7 @@ def front_end_tables(model):
         "slopes": np.diff(positions, axis=0) / np.diff(warping.KNOTS)[:, None],
     }
     return {name: np.array(array, np.float32) for name, array in arrays.items()} | {
-        "memories": [
-            (each.channels, each.transition, not each.standard, (each.standard or [0])[0])
-            for each in _memories(model)
-        ],
+        "memories": [(m.channels, m.transition, m.standard[0]) for m in _memories(model)],
         "classes": model.classes,
         "channels": np.arange(frontend.CHANNELS, dtype=float),
         "knots": warping.KNOTS.tolist(),
@@ -93,7 +90,7 @@ def _memories(model):
 
 def _reading(memory, layers):
     """The network that reads the peer's form of this memory: unscaled, and tap by tap."""
-    first = layers[0].after_scaling(*memory.standard or (0, 1))
+    first = layers[0].after_scaling(*memory.standard)
     order = np.arange(memory.width).reshape(memory.channels, -1).T.ravel()
     return [replace(first, weights=first.weights[order]), *layers[1:]]
 

@@ -9,16 +9,15 @@ from edgecombo.options import Options
 from edgecombo.speech.architecture import Architecture
 from edgecombo.speech.graphs import FineGraph, fine_bank
 from edgecombo.speech.utterances import LabelSet
+from edgecombo_export.layers import Layer
 from edgecombo_export.speech.quantisation import quantise
+from edgecombo_export.speech.reader import read_speech
 from edgecombo_export.speech.writer import draft_speech
 from edgecombo_runtime.profiling.workload import speech_like
 from speech_peers import HOP, LOOK_AHEAD
 
-SHAPES = {
-    # What `export` gives a large corpus unless a size is asked for, and with 400 kB.
-    "default": Architecture(("mlp",) * 3, 128, 1),
-    "deep": Architecture(("mlp",) * 3, 204, 3),
-}
+# What `export` gives a large corpus, unless a size is asked for.
+DEFAULT = Architecture(("mlp",) * 3, 128, 1)
 LABELS = LabelSet(["sil", *(f"p{index}" for index in range(39))])
 
 
@@ -30,17 +29,36 @@ def chunks(samples, size=HOP):
     return list(samples[: len(samples) // size * size].reshape(-1, size))
 
 
+def pushing(push, pieces):
+    return lambda: list(map(push, pieces))
+
+
 @cache
-def untrained(architecture):
-    """The model with random weights, and its file in each precision."""
-    model = architecture.initial_model(LABELS, Options(), np.random.default_rng(0))
+def default():
+    """The model, with random weights, and its file in each precision."""
+    model = DEFAULT.initial_model(LABELS, Options(), np.random.default_rng(0))
     members = [replace(each, weight=1 + index) for index, each in enumerate(model.members)]
     model = replace(model, members=members)
     rows = FineGraph(model.features)(fine_bank(audio(2) / 32768))
-    forms = {"int8": quantise(model, rows), "float32": model}
-    return model, {precision: draft_speech(form).to_bytes() for precision, form in forms.items()}
+    return model, _files(quantise(model, rows), model)
+
+
+def ready():
+    """The same for en-phones, whose float form has the int8 form's weights."""
+    int8 = read_speech("en-phones")
+    model = int8.with_networks(
+        lambda _, layers: [Layer(each.weights, each.bias, each.activation) for each in layers]
+    )
+    return model, _files(int8, model)
+
+
+def _files(int8, float32):
+    return {"int8": draft_speech(int8).to_bytes(), "float32": draft_speech(float32).to_bytes()}
+
+
+MODELS = {"default": default, "en-phones": ready}
 
 
 def check_agreement(our_rows, peer_rows):
     """The rows of pushes from a new stream. The peer's still have the look-ahead's."""
-    np.testing.assert_allclose(np.vstack(our_rows), np.vstack(peer_rows)[LOOK_AHEAD:], rtol=2e-3)
+    np.testing.assert_allclose(np.vstack(our_rows), np.vstack(peer_rows)[LOOK_AHEAD:], atol=2e-4)

@@ -10,7 +10,7 @@ from bisect import bisect
 from functools import cache, partial
 
 import numpy as np
-from numpy import add, copyto, dot, interp, log1p, maximum, multiply
+from numpy import add, copyto, dot, interp, log1p, multiply
 from numpy.fft import rfft
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -19,7 +19,7 @@ from edgecombo_runtime.engines.ort import OrtEngine
 HOP, WINDOW, LOOK_AHEAD = 160, 400, 5
 # A whole file goes through in batches, and a batch through a memory in blocks. These lengths were
 # the fastest of the powers of two.
-BATCH_HOPS, BLOCK_HOPS = 256, 32
+BATCH_HOPS, BLOCK_HOPS = 256, 16
 
 
 def session(onnx_bytes):
@@ -47,9 +47,8 @@ def zeros(*shape, dtype=np.float32):
 class Memory:
     """Chained running means of each channel. A block of hops is one product with a table."""
 
-    def __init__(self, channels, transition, rectified, first):
-        self.channels, self.taps, self.rectified = channels, len(transition), rectified
-        self.first = first
+    def __init__(self, channels, transition, first):
+        self.channels, self.taps, self.first = channels, len(transition), first
         # The taps before a block, and then the block's inputs.
         self.known = zeros(self.taps + BLOCK_HOPS, channels)
         steps = [np.eye(self.taps, len(self.known))]
@@ -66,8 +65,6 @@ class Memory:
         taps, calls = self.taps, []
         x = self.known[taps : taps + hops] if hops <= BLOCK_HOPS else zeros(hops, self.channels)
         y = zeros(hops, taps * self.channels)
-        if self.rectified:
-            calls.append(partial(maximum, x, zeros(), out=x))
         for start in range(0, hops, BLOCK_HOPS):
             count = min(BLOCK_HOPS, hops - start)
             known = self.known[: taps + count]

@@ -31,16 +31,19 @@ def release(folder):
 
 
 def serve():
-    """With 0.2.0's names. It writes its own file, of the shape asked for."""
+    """With 0.2.0's names. A model is a file, or the fields of a `Plan` for 0.2.0 to write one."""
     from functools import cache
 
     from edgecombo.speech.plan import Plan, sketch
 
     from edgecombo.options import Options
     from edgecombo.speech.utterances import Inventory
+    from edgecombo_runtime.loader import load_bytes
 
     @cache
     def model(shape, labels):
+        if isinstance(shape, bytes):
+            return load_bytes(shape)
         return sketch(Plan(*shape), Inventory(list(labels)), Options()).load()
 
     @cache

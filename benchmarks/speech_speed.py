@@ -1,6 +1,6 @@
 """Speech models against numpy + skl2onnx around the same networks, and against 0.2.0.
 
-    python benchmarks/speech_speed.py [--release FOLDER] [--shape default|deep]
+    python benchmarks/speech_speed.py [--release FOLDER] [--model default|en-phones]
 
 FOLDER holds the source of 0.2.0. The count of ARM instructions needs portability/prepare.py.
 """
@@ -13,21 +13,18 @@ from functools import partial
 import numpy as np
 import soxr
 
+import instructions
 from edgecombo_runtime.loader import load_bytes
 from speech_estimators import front_end_tables, onnx_files
-from speech_models import LABELS, SHAPES, audio, check_agreement, chunks, untrained
+from speech_models import DEFAULT, LABELS, MODELS, audio, check_agreement, chunks, pushing
 from speech_peers import HOP, NumpyStack, session
 from speech_release import release
 from timing import Ratio, interleave
 
 # The sample rate, and the milliseconds of a push.
 PUSHES = {"10 ms": (16000, 10), "32 ms": (16000, 32), "20 ms at 48 kHz": (48000, 20)}
-FILE_SECONDS = (3, 60)
-ROUNDS = 5
-
-
-def pushing(push, pieces):
-    return lambda: list(map(push, pieces))
+FILE_SECONDS = (3, 30)
+ROUNDS = 11
 
 
 def peer_pushes(new_stack, rate, size):
@@ -63,17 +60,19 @@ def compare(ours, peers, earlier, calls):
     ]
 
 
-def rows(architecture, earlier_seconds):
-    model, files = untrained(architecture)
+def rows(name, earlier_seconds):
+    model, files = MODELS[name]()
     tables, peer_files = front_end_tables(model), onnx_files(model, audio(2))
     networks = {precision: list(map(session, each)) for precision, each in peer_files.items()}
     new_stack = {p: partial(NumpyStack, tables, each) for p, each in networks.items()}
     check_peer(load_bytes(files["float32"]), new_stack["float32"])
     for precision, data in files.items():
-        loaded, shape = load_bytes(data), (*astuple(architecture), precision == "int8")
+        loaded = load_bytes(data)
+        # 0.2.0 cannot write the ready model's shape, so it runs our file of it.
+        shape = (*astuple(DEFAULT), precision == "int8") if name == "default" else data
         # An int8 file must beat whichever of the peer's precisions is the faster.
         allowed = {p: new_stack[p] for p in (precision, "float32")}
-        old = partial(earlier_seconds or print, shape, tuple(LABELS.labels))
+        old = earlier_seconds and partial(earlier_seconds, shape, tuple(LABELS.labels))
         for title, (rate, milliseconds) in PUSHES.items():
             size = rate * milliseconds // 1000
             pieces = chunks(audio(2, rate), size)
@@ -82,12 +81,12 @@ def rows(architecture, earlier_seconds):
                 for p, new in allowed.items()
             }
             ours = pushing(loaded.stream(rate).push, pieces)
-            earlier = earlier_seconds and partial(old, rate, pieces)
+            earlier = old and partial(old, rate, pieces)
             yield [f"A push of {title}", precision, *compare(ours, peers, earlier, len(pieces))]
         for seconds in FILE_SECONDS:
             pcm = audio(seconds)
             peers = {p: [partial(new().whole_file, pcm)] for p, new in allowed.items()}
-            earlier = earlier_seconds and partial(old, 16000, [pcm])
+            earlier = old and partial(old, 16000, [pcm])
             cells = compare(partial(loaded.analyse, pcm), peers, earlier, len(pcm) / HOP)
             yield [f"A frame of a {seconds} s file", precision, *cells]
 
@@ -97,22 +96,26 @@ def check_peer(ours, new_stack):
     check_agreement(ours.stream().push(pcm), list(map(new_stack().push, chunks(pcm))))
     batches = map(new_stack().push_any, chunks(pcm, 480))
     check_agreement(ours.stream().push(pcm), [batch for [batch] in batches])
-    np.testing.assert_allclose(ours.analyse(pcm).probabilities, new_stack().whole_file(pcm), 2e-3)
+    np.testing.assert_allclose(
+        ours.analyse(pcm).probabilities, new_stack().whole_file(pcm), atol=2e-4
+    )
 
 
-def main(folder=None, shapes=tuple(SHAPES)):
+def main(folder=None, names=tuple(MODELS)):
     with release(folder) if folder else nullcontext() as earlier_seconds:
-        for name in shapes:
-            print(f"\nThe {name} shape, {len(untrained(SHAPES[name])[1]['int8']) // 1000} kB\n")
+        for name in names:
+            print(f"\nModel: {name}\n")
             print("| Work | File | Ours, us | Peer, us | Against the peer | Against 0.2.0 |")
             print("|---" * 6 + "|")
-            for cells in rows(SHAPES[name], earlier_seconds):
+            for cells in rows(name, earlier_seconds):
                 print("|", " | ".join(cells), "|", flush=True)
+    if "default" in names:
+        instructions.main()
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--release", metavar="FOLDER")
-    parser.add_argument("--shape", choices=SHAPES)
+    parser.add_argument("--model", choices=MODELS)
     arguments = parser.parse_args()
-    main(arguments.release, [arguments.shape] if arguments.shape else SHAPES)
+    main(arguments.release, [arguments.model] if arguments.model else MODELS)
