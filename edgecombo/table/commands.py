@@ -33,7 +33,7 @@ def train(data: Path, options: Options) -> tuple["Draft[TableModel]", Outcome]:
 
     # The scores printed are the file's own, so how it settles a tie is no news.
     warnings.simplefilter("ignore", TieWarning)
-    trained = train_on_table(data, options, getattr(options, "keep", ()))
+    trained = train_on_table(data, options)
     return trained.draft(), trained.summary
 
 

@@ -22,9 +22,7 @@ from edgecombo_runtime.profiling.units import size_text
 def compare(data: Path, test: Path, options: Options) -> Outcome:
     combiners = [options.combiner] if options.combiner else [*COMBINERS, *COMMITTEES]
     check_combiner(combiners[0])
-    validation = TableValidation(
-        read_training_table(data, options, getattr(options, "keep", ())), options
-    )
+    validation = TableValidation(read_training_table(data, options), options)
     tested = read_test_table(test, validation.data.schema, Options(encoding=options.encoding))
     truth = as_model_labels(tested.labels, validation.classes.tolist())
     precision = "float32" if options.precision == "float32" else "int8"

@@ -37,13 +37,13 @@ class TableDataset:
         return len(self.rows)
 
 
-def read_training_table(path: Path, options: Options, keep: Sequence[str] = ()) -> TableDataset:
+def read_training_table(path: Path, options: Options) -> TableDataset:
     label = options.label or "label"
     table = read_table(path, [label], encoding=options.encoding)
     labels = _labels(table, label)
     _check_classes(table, label, labels)
     columns = read_columns(table, table.others(label, options.group, *options.ignore))
-    kept = {table.columns[table.index(name)] for name in keep}
+    kept = {table.columns[table.index(name)] for name in options.keep}
     ids = [each for each in columns if each.name not in kept and is_id(each)]
     times = [each for each in columns if each.name not in kept and tells_time(each)]
     unused = list(dict.fromkeys(each.name for each in times + ids))

@@ -84,17 +84,18 @@ def train_table(
         label=label,
         group=group,
         ignore=_names(ignore),
+        keep=_names(keep),
     )
-    return train_on_table(Path(data), options, _names(keep))
+    return train_on_table(Path(data), options)
 
 
-def train_on_table(path: Path, options: Options, keep: Sequence[str]) -> TrainedTable:
+def train_on_table(path: Path, options: Options) -> TrainedTable:
     if options.precision not in PRECISIONS:
         known = ", ".join(PRECISIONS)
         raise InputError(f"the precision is one of {known}, not {options.precision!r}")
     if options.class_weights not in (None, "balanced"):
         raise InputError(f'class_weights is "balanced" or None, not {options.class_weights!r}')
-    validation = TableValidation(read_training_table(path, options, keep), options)
+    validation = TableValidation(read_training_table(path, options), options)
     # The scores printed are the file's own, so how it settles a tie is no news.
     with warnings.catch_warnings(action="ignore", category=TieWarning):
         selection = select_model(validation)
