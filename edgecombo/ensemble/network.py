@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from edgecombo.ensemble.backprop import Perceptron, annealed, forward, softmax_error
+from edgecombo.ensemble.backprop import Perceptron, Schedule, fit, forward, softmax_error
 from edgecombo.ensemble.weighting import checked_weights
 from edgecombo_runtime.arrays import Array
 
@@ -92,12 +92,16 @@ class AnnealedMLP(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _train(self, network: Perceptron, batches: Iterable[tuple[Array, Array]]) -> None:
         random = self._generator()
-        for step, (rows, truth) in enumerate(batches, 1):
+
+        def backward(batch: tuple[Array, Array]) -> None:
+            rows, truth = batch
             if self.noise:
                 rows = rows + self.noise * random.standard_normal(rows.shape, np.float32)
             values = network.forward(rows)
             network.backward(values, softmax_error(values[-1], truth, self.label_smoothing))
-            network.step(self.learning_rate * annealed(step / (self.steps + 1)), self.weight_decay)
+
+        schedule = Schedule(self.steps, self.learning_rate, self.weight_decay, orthogonal=False)
+        fit([network], backward, batches, schedule)
 
     def _batches(
         self, rows: Array, truth: Array, weights: Array | None
