@@ -2,12 +2,10 @@
 
 import argparse
 import math
-from dataclasses import fields
 from pathlib import Path
-from typing import Any
 
 from edgecombo.budget.arguments import add_budget_arguments, budget_from_arguments
-from edgecombo.options import PRECISIONS, VTLN_MODES, WARP_SHAPES, Options
+from edgecombo.options import PRECISIONS, VTLN_MODES, WARP_SHAPES, Options, make_options
 
 DATA_HELP = "labelled or transcribed audio, a CSV or TSV table, or a CoNLL(-U) file"
 
@@ -66,19 +64,16 @@ def add_training_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def options_from(arguments: argparse.Namespace) -> Options:
-    given: dict[str, Any] = {
-        field.name: getattr(arguments, field.name, None) for field in fields(Options)
-    }
-    if members := given["members"]:
-        names = (name.strip().lower() for word in members for name in word.split(","))
-        given["members"] = tuple(filter(None, names))
-    converters = {"ignore": tuple, "keep": tuple, "group_weights": dict, "combiner": str.lower}
-    for name, convert in converters.items():
-        given[name] = convert(given[name]) if given[name] else None
+    given = dict(vars(arguments))
+    names = (
+        name.strip().lower() for word in given.get("members") or () for name in word.split(",")
+    )
+    given["members"] = filter(None, names)
+    given["combiner"] = (given.get("combiner") or "").lower() or None
     if "device" in arguments:
         given["budget"] = budget_from_arguments(arguments)
         given["fill_budget"] = bool(arguments.device or arguments.max_size)
-    return Options(**{name: value for name, value in given.items() if value is not None})
+    return make_options(given)
 
 
 def _group_weight(text: str) -> tuple[str, float]:

@@ -10,7 +10,7 @@ from edgecombo.cli.arguments import (
     add_training_arguments,
     options_from,
 )
-from edgecombo.cli.kinds import check_outputs, commands_for, kind_of
+from edgecombo.cli.kinds import KINDS, check_outputs, commands_for, kind_of
 from edgecombo.cli.results import add_result_arguments, deliver
 from edgecombo.options import Options
 from edgecombo.report.outcome import Outcome
@@ -18,11 +18,6 @@ from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.files import check_model_output
 
 HELP = "Train an ensemble, fit it to a budget and write it as one ONNX file."
-NEXT_COMMANDS = {
-    "speech": "edgecombo-runtime run {} AUDIO.wav",
-    "table": "edgecombo run {} TABLE.csv",
-    "tagger": "edgecombo run {} FILE",
-}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -61,7 +56,6 @@ def execute(arguments: argparse.Namespace) -> int:
         raise InputError("name the file to write: -o MODEL.onnx")
     if arguments.report and arguments.report.resolve() == output.resolve():
         raise InputError(f"the model and the report cannot both be written to {output}")
-    check_model_output(output)
     options = options_from(arguments)
     if arguments.demo:
         from edgecombo.speech.demo import demo_corpus, try_out
@@ -81,6 +75,7 @@ def _export(
     kind = kind_of(data, options) if data else "speech"
     device = arguments.device and Path(arguments.device)
     check_outputs([output, arguments.report], kind, data, options, arguments.measured, device)
+    check_model_output(output)
     commands = commands_for(kind, options)
     if data:
         draft, outcome = commands.train(data, options)
@@ -94,7 +89,7 @@ def _export(
     if options.budget.hardware.is_microcontroller:
         on_device = f"For the device: edgecombo compile {quoted} -o FOLDER"
     outcome.next_steps = [
-        f"Wrote {output}. Next: {NEXT_COMMANDS[kind].format(quoted)}",
+        f"Wrote {output}. Next: {KINDS[kind].run_command.format(quoted)}",
         on_device,
     ]
     return outcome

@@ -1,10 +1,10 @@
-"""Which kind of model a user's data or model file calls for."""
+"""The kinds of model: which one the user's data calls for, and the code and options of each."""
 
 import math
 from collections.abc import Iterable
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, cast
+from typing import TYPE_CHECKING, NamedTuple, Protocol, cast
 
 from edgecombo.options import Options
 from edgecombo_runtime.errors import InputError
@@ -15,9 +15,21 @@ if TYPE_CHECKING:
     from edgecombo_export.draft import Draft
     from edgecombo_runtime.model import Model
 
-PACKAGES = {"speech": "speech", "table": "table", "tagger": "sequence"}
+
+class Kind(NamedTuple):
+    """`package` trains and scores it. `run_command` is what `export` suggests next."""
+
+    package: str
+    reads: str
+    run_command: str
+
+
+KINDS = {
+    "speech": Kind("speech", "audio", "edgecombo-runtime run {} AUDIO.wav"),
+    "table": Kind("table", "a CSV or TSV file", "edgecombo run {} TABLE.csv"),
+    "tagger": Kind("sequence", "a file of text or of frames", "edgecombo run {} FILE"),
+}
 OWN_SUFFIXES = {".onnx", ".html"}
-READS = {"table": "a CSV or TSV file", "tagger": "a file of text or of frames"}
 
 # Options that mean something to only some kinds; the others refuse them.
 KINDS_OF_OPTION = {
@@ -71,7 +83,7 @@ def commands_for(kind: str, options: Options) -> KindCommands:
         if kind not in kinds and getattr(options, name) != getattr(defaults, name):
             flag = "from" if name == "base" else name.replace("_", "-")
             raise InputError(f"--{flag} does not apply to a {kind} model")
-    return cast(KindCommands, import_module(f"edgecombo.{PACKAGES[kind]}.commands"))
+    return cast(KindCommands, import_module(f"edgecombo.{KINDS[kind].package}.commands"))
 
 
 def kind_of(data: Path, options: Options) -> str:
@@ -114,7 +126,7 @@ def check_suits(kind: str, data: Path) -> None:
     _refuse_model(data)
     if kind != "speech" and (data.is_dir() or _is_audio(data)):
         found = "a folder" if data.is_dir() else "audio"
-        raise InputError(f"{data} is {found}, and this {kind} model reads {READS[kind]}")
+        raise InputError(f"{data} is {found}, and this {kind} model reads {KINDS[kind].reads}")
 
 
 def check_outputs(
@@ -129,7 +141,7 @@ def check_outputs(
 
     base = options.base and locate(options.base)
     named = data, base, options.speakers, options.label_map, options.lexicon, *also_read
-    inputs = list(filter(None, named))
+    inputs = [path for path in named if isinstance(path, Path)]
     for output in filter(None, outputs):
         check_output(output, inputs)
         # Reading a corpus is slow, and an earlier model or report is no part of one.
