@@ -9,11 +9,11 @@ from pathlib import Path
 
 from edgecombo.options import Options
 from edgecombo.sequence.comparison import compare
+from edgecombo.sequence.families import GREEDY, MOST_STAGES
 from edgecombo.sequence.greedy import train_greedy
 from edgecombo.sequence.scoring import score, score_model
 from edgecombo.sequence.sizing import frame_spec
 from edgecombo.sequence.tagger import TrainedTagger
-from edgecombo.sequence.training import GREEDY, MOST_STAGES
 from sequence_peer import DATA_SETS, paths_of, read_parts, train_peer
 
 

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from edgecombo.budget.cost import price
-from edgecombo.budget.tradeoff import add_cost
 from edgecombo.options import Options
 from edgecombo.report.outcome import Outcome, counted
 from edgecombo.sequence.comparison import compare
@@ -11,8 +9,7 @@ from edgecombo.sequence.corpus import ColumnSchema
 from edgecombo.sequence.reading import check_labels_meet, read_corpus
 from edgecombo.sequence.running import run
 from edgecombo.sequence.scoring import score_model
-from edgecombo.sequence.summary import summarise
-from edgecombo.sequence.training import fit, fit_validated, with_defaults
+from edgecombo.sequence.training import TaggerPipeline
 from edgecombo_export.draft import Draft
 from edgecombo_runtime import TaggerModel
 from edgecombo_runtime.errors import InputError
@@ -21,14 +18,7 @@ __all__ = ["compare", "evaluate", "run", "train"]
 
 
 def train(data: Path, options: Options) -> tuple[Draft[TaggerModel], Outcome]:
-    corpus = read_corpus(data, options, keep=getattr(options, "keep", ()))
-    options = with_defaults(corpus, options)
-    part, held_out = corpus.split(options.seed)
-    validated = fit_validated(part, held_out, options) if held_out else None
-    trained = fit(corpus, options, validated)
-    draft, outcome = trained.draft(), summarise(trained, validated, held_out, options)
-    add_cost(outcome, price(draft, options.budget), options.budget)
-    return draft, outcome
+    return TaggerPipeline(read_corpus(data, options), options).run()[1:]
 
 
 def evaluate(model: TaggerModel, data: Path, options: Options) -> Outcome:

@@ -11,11 +11,12 @@ from edgecombo.options import Options
 from edgecombo.report.outcome import Outcome, SizePoint, Table
 from edgecombo.sequence.committees import ITEM_BOOSTING, rule_of
 from edgecombo.sequence.corpus import TaggedCorpus
+from edgecombo.sequence.families import GREEDY, Trained, name_of, with_defaults
 from edgecombo.sequence.parsing import TrainedParser
 from edgecombo.sequence.reading import check_labels_meet, read_corpus
 from edgecombo.sequence.scoring import score_model
 from edgecombo.sequence.tagger import TrainedTagger, member_probabilities
-from edgecombo.sequence.training import GREEDY, Trained, fit, with_defaults
+from edgecombo.sequence.training import fit
 from edgecombo_export.sequence.tagger import TaggerEnsemble
 from edgecombo_runtime.errors import BudgetError
 from edgecombo_runtime.profiling.units import size_text
@@ -25,13 +26,8 @@ COMMITTEES = ("bagging", "boosting", ITEM_BOOSTING)
 SHOWN_ROUNDS = (1, 2, 5, 10, 20, 30)
 
 
-def name_of(options: Options) -> str:
-    members = " + ".join(options.members or ())
-    return f"{members} ({options.combiner})" if options.combiner else members
-
-
 def compare(data: Path, test: Path, options: Options) -> Outcome:
-    corpus = read_corpus(data, options, keep=getattr(options, "keep", ()))
+    corpus = read_corpus(data, options)
     tested = read_corpus(test, options, corpus.schema)
     check_labels_meet(tested, test, corpus.labels)
     outcome = Outcome(f"Trained on {corpus.extent}; tested on {tested.extent}")

@@ -37,7 +37,7 @@ class TrainedParser:
     def member_weights(self) -> dict[str, float]:
         return numbered(["patterns"], self.fusion.weights)
 
-    def draft(self, precision: str | None = None) -> Draft[TaggerModel]:
+    def draft(self, precision: str = "auto") -> Draft[TaggerModel]:
         """A pattern's probability is a byte, whatever the `precision`."""
         metadata = describe(self.corpus, ["other", "NP"], self.member_weights)
         graph = parser_graph(self.grammar, self.members, self.fusion)

@@ -20,15 +20,13 @@ from edgecombo_runtime.sequence.model import MAX_FRAMES
 NOUN_PHRASES = "np"
 
 
-def read_corpus(
-    path: Path, options: Options, like: ColumnSchema | None = None, keep: Sequence[str] = ()
-) -> TaggedCorpus:
+def read_corpus(path: Path, options: Options, like: ColumnSchema | None = None) -> TaggedCorpus:
     """Read a corpus to train on or, given a model's schema, to test that model on."""
     sequence = options.sequence or (like and like.sequence)
     if like and sequence and not like.sequence:
         raise InputError("this model tags words, and --sequence is for tables of frames")
     if sequence:
-        return _read_frames(path, options, sequence, like, keep)
+        return _read_frames(path, options, sequence, like)
     if options.group:
         raise InputError("--group is for tables: tagged text is held out in whole sentences")
     file = read_conll(path, options.encoding)
@@ -85,7 +83,7 @@ def frames_of(table: TextTable, columns: Sequence[str]) -> Array:
 
 
 def _read_frames(
-    path: Path, options: Options, sequence: str, like: ColumnSchema | None, keep: Sequence[str]
+    path: Path, options: Options, sequence: str, like: ColumnSchema | None
 ) -> TaggedCorpus:
     target = options.label or (like.target if like else "label")
     table = read_table(path, expected=[sequence, target], encoding=options.encoding)
@@ -97,7 +95,7 @@ def _read_frames(
         columns = like.columns
     else:
         others = table.others(sequence, target, options.group, *options.ignore)
-        kept = {table.columns[table.index(name)] for name in keep}
+        kept = {table.columns[table.index(name)] for name in options.keep}
         found = read_columns(table, [name for name in others if name not in kept])
         unused = [column.name for column in found if tells_time(column) or is_id(column)]
         columns = [name for name in others if name not in unused]

@@ -1,33 +1,50 @@
 """What `export` says about a trained tagger or parser."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-import numpy as np
-
+from edgecombo.budget.fitting import Candidate
+from edgecombo.budget.tradeoff import add_cost
+from edgecombo.ensemble.summary import add_int8_agreement, add_members
 from edgecombo.options import Options
-from edgecombo.report.outcome import Outcome, Table, counted
-from edgecombo.sequence.comparison import name_of
+from edgecombo.report.outcome import Outcome, counted
 from edgecombo.sequence.corpus import TaggedCorpus
-from edgecombo.sequence.scoring import score
+from edgecombo.sequence.families import Trained, name_of, needs_held_out
+from edgecombo.sequence.scoring import TaggingScores
 from edgecombo.sequence.tagger import TrainedTagger
-from edgecombo.sequence.training import GREEDY, Trained
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaggerCandidate(Candidate):
+    """`agreement` is how often int8 gives the same held-out label as float32."""
+
+    model: Trained
+    scores: TaggingScores | None = None
+    agreement: float | None = None
 
 
 def summarise(
-    trained: Trained, validated: Trained | None, held_out: TaggedCorpus, options: Options
+    trained: Trained, chosen: TaggerCandidate, held_out: TaggedCorpus | None, options: Options
 ) -> Outcome:
-    """`validated` is the first model, which did not train on `held_out`."""
     corpus = trained.corpus
     outcome = Outcome(f"Trained {name_of(options)} on {corpus.extent}", notes=list(corpus.notes))
     outcome.figures = {"kind": "tagger", "sequences": len(corpus), "items": len(corpus.truth)}
-    if validated:
-        _add_held_out(outcome, validated, held_out, options)
+    if held_out and (scores := chosen.scores):
+        outcome.figures["held_out"] = scores.figures()
+        outcome.tables.append(replace(scores.table(), title="Held out"))
+        use = ", but that chose its weights" if needs_held_out(options) else ""
+        outcome.notes.append(
+            f"Held-out {scores.metric} {scores.headline:.2%}, on {held_out.extent} that a first "
+            f"model did not train on{use}. The file is then trained on all the data."
+        )
+        if isinstance(trained, TrainedTagger):
+            outcome.confusion = scores.confusion()
+        if chosen.agreement is not None:
+            add_int8_agreement(outcome, chosen.agreement)
     else:
         outcome.notes.append("There are too few different sequences for a held-out score.")
     outcome.member_weights = outcome.figures["members"] = trained.member_weights
     if 1 < len(outcome.member_weights) <= 8:
-        rows = [[name, f"{weight:.3f}"] for name, weight in outcome.member_weights.items()]
-        outcome.tables.append(Table("Members", ["member", "weight"], rows))
+        add_members(outcome, "Members", trained.member_weights, {})
     elif len(outcome.member_weights) > 1:
         outcome.notes.append(f"The budget holds {len(outcome.member_weights)} members.")
     if corpus.has_frames:
@@ -37,27 +54,5 @@ def summarise(
         outcome.notes.append(
             f"It predicts column {schema.target} from {', '.join(schema.columns)}."
         )
+    add_cost(outcome, chosen.cost, options.budget)
     return outcome
-
-
-def _add_held_out(
-    outcome: Outcome, validated: Trained, held_out: TaggedCorpus, options: Options
-) -> None:
-    model = validated.draft().load()
-    predicted = model.tag_many(held_out.inputs)
-    scores = score(held_out, predicted, model.is_parser)
-    outcome.figures["held_out"] = scores.figures()
-    outcome.tables.append(replace(scores.table(), title="Held out"))
-    tuned = len(names := options.members or ()) > 1 or names[0] in GREEDY
-    outcome.notes.append(
-        f"Held-out {scores.metric} {scores.headline:.2%}, on {held_out.extent} that a first "
-        f"model did not train on{', but that chose its weights' if tuned else ''}. "
-        "The file is then trained on all the data."
-    )
-    if isinstance(validated, TrainedTagger):
-        outcome.confusion = scores.confusion()
-        if validated.spec and validated.precision == "int8":
-            in_float = validated.draft("float32").load().tag_many(held_out.inputs)
-            agreement = float(np.mean(np.concatenate(in_float) == np.concatenate(predicted)))
-            outcome.figures["held_out"]["int8_agreement"] = agreement
-            outcome.notes.append(f"There, int8 gives the same label as float32 on {agreement:.2%}.")

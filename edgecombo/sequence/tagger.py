@@ -7,6 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from edgecombo.ensemble.fusion import Fusion
+from edgecombo.options import check_choice
 from edgecombo.sequence.brill import brill_tags
 from edgecombo.sequence.corpus import TaggedCorpus
 from edgecombo.sequence.sizing import CrfSpec
@@ -21,7 +22,7 @@ from edgecombo_export.sequence.tagger import (
 )
 from edgecombo_runtime import TaggerModel
 from edgecombo_runtime.arrays import Array
-from edgecombo_runtime.errors import ExportError, InputError
+from edgecombo_runtime.errors import ExportError
 
 VERIFIED_ITEMS = 3000
 # Where votes or ranks are fused, rounding may tip a near tie on this share of the items.
@@ -47,9 +48,9 @@ class TrainedTagger:
         """(items, labels), in float and without a file."""
         return member_probabilities(self.root, self.spec, corpus)
 
-    def draft(self, precision: str | None = None) -> Draft[TaggerModel]:
-        if (precision := precision or self.precision) not in ("int8", "float32"):
-            raise InputError(f"precision is 'int8' or 'float32', not {precision!r}")
+    def draft(self, precision: str = "auto") -> Draft[TaggerModel]:
+        check_choice("precision", precision)
+        precision = self.precision if precision == "auto" else precision
         corpus, spec, int8 = self.corpus, self.spec, precision == "int8"
         graph = tagger_graph(
             self.root,

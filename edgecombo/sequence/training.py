@@ -1,234 +1,77 @@
-"""From a corpus and the user's options to a tagger or a parser that fits the budget.
+"""`train_tagger`: from a tagged corpus to a tagger or a parser within a budget."""
 
-The steps are: size the CRFs (which prunes their features), train the members, and weigh them.
-Whatever needs held-out data is settled by a first, *validated* model, and reused for the last.
-"""
-
-import os
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from edgecombo.budget.cost import price
-from edgecombo.budget.devices import find_device
-from edgecombo.budget.fitting import require_fit
 from edgecombo.budget.limits import Budget
-from edgecombo.ensemble.fusion import COMBINERS, Fusion, check_combiner, fit_fusion
-from edgecombo.options import Options
-from edgecombo.sequence.brill import learn_brill
-from edgecombo.sequence.committees import (
-    ITEM_BOOSTING,
-    OF_ONE_FAMILY,
-    TaggerLearner,
-    committee_within_budget,
-    rule_of,
-)
+from edgecombo.options import AnyPath, Options, make_options
+from edgecombo.pipeline import Selection, TrainingPipeline
+from edgecombo.report.outcome import Outcome
 from edgecombo.sequence.corpus import TaggedCorpus
-from edgecombo.sequence.greedy import Booster, GreedyEnsemble, GreedyMethod, Mixture, train_greedy
-from edgecombo.sequence.parsing import PatternLearner, TrainedParser
+from edgecombo.sequence.families import Trained, fit_members, name_of, needs_held_out, with_defaults
 from edgecombo.sequence.reading import read_corpus
-from edgecombo.sequence.sizing import CrfSpec, size_crfs
-from edgecombo.sequence.tagger import TrainedTagger, member_probabilities
-from edgecombo_export.draft import Draft
-from edgecombo_export.sequence.tagger import BrillTagger, Member, TaggerEnsemble
-from edgecombo_runtime.errors import InputError
+from edgecombo.sequence.scoring import score
+from edgecombo.sequence.summary import TaggerCandidate, summarise
+from edgecombo.sequence.tagger import TrainedTagger
 
-GREEDY: dict[str, GreedyMethod] = {"crf-mixture": Mixture(), "crf-booster": Booster()}
-FAMILIES = ("crf", *GREEDY, "tbl", "patterns")
-# The most members of a committee; the budget may leave fewer.
-ROUNDS = {"crf": 5, "tbl": 30, "patterns": 80}
-# A greedy ensemble takes a further CRF for each of these in the budget, up to the most stages.
-STAGE_BYTES, MOST_STAGES = {"frames": 25_000, "tokens": 120_000}, 8
-# Room for one fusion's nodes.
-FUSION_BYTES = 800
-MAX_LABELS = 1000
-
-Trained = TrainedTagger | TrainedParser
+TaggerSelection = Selection[Trained, TaggerCandidate]
 
 
 def train_tagger(
-    data: str | os.PathLike[str],
-    options: Options | None = None,
-    *,
-    budget: Budget | str | os.PathLike[str] | None = None,
-    keep: Sequence[str] = (),
+    data: AnyPath, options: Options | None = None, *, budget: Budget | AnyPath | None = None
 ) -> Trained:
     """Train on a CoNLL-U file, a CoNLL file or, with `options.sequence`, a table of frames.
 
-    `budget` is a `Budget`, or a device's name or TOML file, and goes before that of `options`.
-    `keep` names time or ID columns to use as features. Pass the result to `export`.
+    `budget` is a `Budget`, or a device's name or TOML file, and overrides that of `options`.
+    Pass the result to `export`.
     """
-    options = options or Options()
-    if isinstance(budget, str | os.PathLike):
-        budget = find_device(os.fspath(budget)).budget
-    options = replace(options, budget=budget or options.budget)
-    return fit(read_corpus(Path(data), options, keep=keep), options)
+    options = make_options(vars(options or Options()) | ({"budget": budget} if budget else {}))
+    return fit(read_corpus(Path(data), options), options)
 
 
-def fit(corpus: TaggedCorpus, options: Options, validated: Trained | None = None) -> Trained:
-    """Train on all of `corpus`. Steps and weights come from `validated`, made here if needed."""
-    options = with_defaults(corpus, options)
-    names = options.members or ()
-    if validated is None and (len(names) > 1 or names[0] in GREEDY):
-        validated = fit_validated(*corpus.split(options.seed), options)
-    return _fit(corpus, options, None, validated)
+def fit(corpus: TaggedCorpus, options: Options) -> Trained:
+    return TaggerPipeline(corpus, options, scored=False).run()[0]
 
 
-def fit_validated(corpus: TaggedCorpus, held_out: TaggedCorpus, options: Options) -> Trained:
-    """Train on `corpus`, and choose steps and weights on `held_out`."""
-    return _fit(corpus, with_defaults(corpus, options), held_out, None)
+class TaggerPipeline(TrainingPipeline[Trained, TaggerCandidate, Trained]):
+    """Sizing prunes a tagger's features, so its members all stay, and it has one precision.
 
+    Unless it is to be `scored`, a model with no weights to choose trains only once, on all data.
+    """
 
-def with_defaults(corpus: TaggedCorpus, options: Options) -> Options:
-    """The options with the family and combiner filled in, once they are known to make sense."""
-    if not 2 <= len(corpus.labels) <= MAX_LABELS and not corpus.has_brackets:
-        raise InputError(
-            f"a tagger needs from 2 to {MAX_LABELS:,} labels, and the column "
-            f"{corpus.schema.target!r} has {len(corpus.labels):,}: choose another with --label"
-        )
-    names, combiner = options.members, options.combiner
-    if not names and corpus.has_brackets:
-        names, combiner = ("patterns",), combiner or ITEM_BOOSTING
-    names = names or ("crf-mixture" if corpus.has_frames and not combiner else "crf",)
-    for name in names:
-        if name not in FAMILIES:
-            raise InputError(f"no tagger is called {name!r}: use one of {', '.join(FAMILIES)}")
-    if "tbl" in names and corpus.has_frames:
-        raise InputError("tbl tags words, not frames: use crf, crf-mixture or crf-booster")
-    if ("patterns" in names or corpus.has_brackets) and names != ("patterns",):
-        raise InputError("noun phrases are parsed by --members patterns alone, with any --combiner")
-    if combiner:
-        check_combiner(combiner, dict.fromkeys([*COMBINERS, *OF_ONE_FAMILY]))
-        if len(names) > 1 and combiner not in COMBINERS:
-            raise InputError(f"{combiner} makes its own members: give --members one family")
-        if len(names) == 1 and (combiner not in OF_ONE_FAMILY or names[0] in GREEDY):
-            raise InputError(f"{combiner} needs several members here, as in --members crf tbl")
-    return replace(options, members=names, combiner=combiner or ("ahp" if names[1:] else None))
+    def __init__(self, corpus: TaggedCorpus, options: Options, scored: bool = True) -> None:
+        super().__init__(with_defaults(corpus, options))
+        self.precisions = self.precisions[:1]
+        self._corpus = self._training = corpus
+        self._held_out: TaggedCorpus | None = None
+        if scored or needs_held_out(self.options):
+            training, held_out = corpus.split(options.seed)
+            if held_out or needs_held_out(self.options):
+                self._training, self._held_out = training, held_out
 
+    def fit(self, precision: str) -> Trained:
+        return fit_members(self._training, self.options, self._held_out)
 
-def _fit(
-    corpus: TaggedCorpus, options: Options, held_out: TaggedCorpus | None, validated: Trained | None
-) -> Trained:
-    # The matrices are small, and one thread gives the same file on any number of cores.
-    with threadpool_limits(1):
-        trained: Trained
-        if options.members == ("patterns",):
-            trained = _fit_parser(corpus, options)
-        elif options.combiner and len(options.members or ()) == 1:
-            trained = _fit_committee(corpus, options)
-        else:
-            earlier = validated.root if isinstance(validated, TrainedTagger) else None
-            trained = _fit_families(corpus, options, held_out, earlier)
-    require_fit(price(trained.draft(), options.budget), options.budget, "the trained model")
-    return trained
+    def evaluate(self, ensemble: Trained, precision: str) -> TaggerCandidate:
+        draft, name = ensemble.draft(), name_of(self.options)
+        unscored = TaggerCandidate(name, price(draft, self.budget), 0.0, model=ensemble)
+        if not (held_out := self._held_out):
+            return unscored
+        model, agreement = draft.load(), None
+        predicted = model.tag_many(held_out.inputs)
+        if isinstance(ensemble, TrainedTagger) and ensemble.spec and precision == "int8":
+            in_float = ensemble.draft("float32").load().tag_many(held_out.inputs)
+            agreement = float(np.mean(np.concatenate(in_float) == np.concatenate(predicted)))
+        scores = score(held_out, predicted, model.is_parser)
+        return replace(unscored, accuracy=scores.headline, scores=scores, agreement=agreement)
 
+    def refit(self, selection: TaggerSelection) -> Trained:
+        if self._training is self._corpus:
+            return selection.chosen.model
+        return fit_members(self._corpus, self.options, validated=selection.chosen.model)
 
-def _fit_parser(corpus: TaggedCorpus, options: Options) -> TrainedParser:
-    learner = PatternLearner(corpus)
-    if not options.combiner:
-        return TrainedParser(corpus, learner.grammar, [learner.fit()], Fusion.fixed("sum", [1]))
-    rule = rule_of(options.combiner, boosted="sum")
-    return committee_within_budget(
-        learner,
-        ROUNDS["patterns"],
-        lambda kept: TrainedParser(corpus, learner.grammar, kept.members, kept.fusion(rule)),
-        options,
-    )
-
-
-def _fit_committee(corpus: TaggedCorpus, options: Options) -> TrainedTagger:
-    (name,) = options.members or ()
-    spec = _size(corpus, options, ROUNDS[name], []) if name == "crf" else None
-    rule = rule_of(options.combiner, boosted="vote")
-    return committee_within_budget(
-        TaggerLearner(corpus, spec),
-        ROUNDS[name],
-        lambda kept: _tagger(
-            corpus, spec, TaggerEnsemble(kept.members, kept.fusion(rule)), options
-        ),
-        options,
-    )
-
-
-def _fit_families(
-    corpus: TaggedCorpus, options: Options, held_out: TaggedCorpus | None, earlier: Member | None
-) -> TrainedTagger:
-    """One member for each name. `earlier` is the validated model, whose choices are repeated."""
-    names, seed = options.members or (), options.seed
-    fused = earlier if isinstance(earlier, TaggerEnsemble) and len(names) > 1 else None
-    steps = [
-        member.steps if isinstance(member, GreedyEnsemble) else None
-        for member in (fused.members if fused else [earlier] * len(names))
-    ]
-    stages = _stages(corpus, options)
-    # Brill taggers come first, since the CRFs get the room that they leave. Repeated ones must
-    # differ, so all but the first are randomised.
-    brills = [
-        learn_brill(corpus, rng=np.random.default_rng([seed, copy]) if copy else None)
-        for copy in range(names.count("tbl"))
-    ]
-    crfs = names.count("crf") + sum(
-        len(own) if own else stages
-        for name, own in zip(names, steps, strict=True)
-        if name in GREEDY
-    )
-    spec = _size(corpus, options, crfs, brills) if crfs else None
-
-    def train(place: int, name: str) -> Member:
-        own_seed = seed * len(names) + place
-        if name == "tbl" or spec is None:
-            return brills.pop(0)
-        if name == "crf":
-            return spec.train(corpus, own_seed)
-        return train_greedy(GREEDY[name], spec, corpus, stages, own_seed, held_out, steps[place])
-
-    members = [train(place, name) for place, name in enumerate(names)]
-    if len(members) == 1:
-        return _tagger(corpus, spec, members[0], options)
-    fusion = fused.fusion if fused else _weigh(members, spec, held_out, options)
-    return _tagger(corpus, spec, TaggerEnsemble(members, fusion), options)
-
-
-def _weigh(
-    members: Sequence[Member], spec: CrfSpec | None, held_out: TaggedCorpus | None, options: Options
-) -> Fusion:
-    if not held_out:
-        return Fusion.fixed("sum", np.ones(len(members)))
-    probabilities = [member_probabilities(member, spec, held_out) for member in members]
-    return fit_fusion(probabilities, held_out.truth, options.combiner or "ahp", seed=options.seed)
-
-
-def _stages(corpus: TaggedCorpus, options: Options) -> int:
-    """How many CRFs a greedy ensemble may have."""
-    each = STAGE_BYTES["frames" if corpus.has_frames else "tokens"]
-    each *= len(options.members or ()) * (4 if options.precision == "float32" else 1)
-    return int(
-        np.clip(options.budget.max_size_bytes // each, 1 if corpus.has_frames else 2, MOST_STAGES)
-    )
-
-
-def _size(
-    corpus: TaggedCorpus, options: Options, crfs: int, others: Sequence[BrillTagger]
-) -> CrfSpec:
-    def untrained(spec: CrfSpec) -> Draft:
-        members: list[Member] = [*map(spec.untrained, range(crfs)), *others]
-        if len(members) == 1:
-            return _tagger(corpus, spec, members[0], options).draft()
-        ensemble = TaggerEnsemble(members, Fusion.fixed("sum", np.ones(len(members))))
-        draft = replace(_tagger(corpus, spec, ensemble, options), names=["crf-mixture"]).draft()
-        # The real fusions are not known yet, and may take more nodes than this one.
-        draft.metadata["padding"] = " " * FUSION_BYTES * len(options.members or ())
-        return draft
-
-    bytes_per_weight = 1 + crfs * (4 if options.precision == "float32" else 1)
-    return size_crfs(corpus, options.budget, untrained, bytes_per_weight, options.seed)
-
-
-def _tagger(
-    corpus: TaggedCorpus, spec: CrfSpec | None, root: Member, options: Options
-) -> TrainedTagger:
-    precision = "float32" if options.precision == "float32" else "int8"
-    return TrainedTagger(corpus, spec, root, options.members or (), precision)
+    def summarise(self, trained: Trained, selection: TaggerSelection) -> Outcome:
+        return summarise(trained, selection.chosen, self._held_out, self.options)

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from edgecombo.sequence import sizing, training
+from edgecombo.sequence import families, sizing
 from edgecombo.sequence.crf import CrfHyperparameters
 
 
@@ -15,6 +15,6 @@ def short_training():
             "CrfHyperparameters",
             lambda **settings: replace(CrfHyperparameters(**settings), epochs=6),
         )
-        patch.setattr(training, "ROUNDS", {"crf": 2, "tbl": 3, "patterns": 3})
-        patch.setattr(training, "MOST_STAGES", 2)
+        patch.setattr(families, "ROUNDS", {"crf": 2, "tbl": 3, "patterns": 3})
+        patch.setattr(families, "MOST_STAGES", 2)
         yield

@@ -233,7 +233,7 @@ def test_times_and_ids_are_no_features_unless_asked_for(tmp_path):
     assert "'subject_id', 'timestamp', 'when', 'frame'" in corpus.notes[0]
     trained, held = (set(part.groups) for part in corpus.split(0))
     assert held and not held & trained
-    asked = read_corpus(tmp_path / "log.csv", Options(sequence="take"), keep=["Frame"])
+    asked = read_corpus(tmp_path / "log.csv", Options(sequence="take", keep=("Frame",)))
     assert asked.schema.columns == ["frame", "x"]
 
 
