@@ -145,7 +145,8 @@ def _places(columns: Any, names: Any, width: int) -> Any:
     if isinstance(columns, slice):
         stop = place[columns.stop] + 1 if columns.stop in place else columns.stop
         return np.arange(width)[place.get(columns.start, columns.start) : stop : columns.step]
-    return np.arange(width)[[place.get(column, column) for column in np.atleast_1d(columns)]]
+    chosen: list[Any] = [place.get(column, column) for column in np.atleast_1d(columns)]
+    return np.arange(width)[chosen]
 
 
 def _fallback(transformer: Any, features: TableFeatures, result: Any) -> TableFeatures:
