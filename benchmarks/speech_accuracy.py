@@ -10,10 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
-
 from edgecombo import export
-from edgecombo.budget.limits import Budget
 from edgecombo.data.corpus import read_corpus
 from edgecombo.options import Options
 from edgecombo.speech.evaluation import evaluate_corpus
@@ -30,34 +27,13 @@ ROWS = {
     "hillenbrand-adults-off": {"vtln": "off"},
     "speechocean": {},
     "speechocean-off": {"vtln": "off"},
-    "speechocean-offline": {},
     "speechocean-recurrent": {"members": ("mlp", "lstm")},
-    **{
-        f"speechocean-{size}kB": {"budget": Budget(max_size_bytes=1000 * size), "fill_budget": True}
-        for size in (20, 50, 100, 200, 400)
-    },
 }
 
 
 def corpus_of(name, split):
     folder = data_folder() / name
     return read_corpus(folder / split, speakers=folder / "speakers.csv")
-
-
-def with_pink_noise(samples, snr_db=20):
-    """The signal's power is that of the whole file."""
-    spectrum = np.fft.rfft(np.random.default_rng(len(samples)).normal(size=len(samples)))
-    hz = np.fft.rfftfreq(len(samples), 1 / 16000)
-    noise = np.fft.irfft(spectrum * (hz >= 20) / np.sqrt(np.maximum(hz, 20)), len(samples))
-    return samples + noise * samples.std() / noise.std() * 10 ** (-snr_db / 20)
-
-
-ROOMS = {
-    "20 dB quieter": lambda samples: np.rint(samples * 3276.7).astype(np.int16),
-    "pink noise at 20 dB": with_pink_noise,
-    "DC offset of 0.05": lambda samples: samples + 0.05,
-    "tilt, 1 - 0.5/z": lambda samples: samples - 0.5 * np.roll(samples, 1),
-}
 
 
 def show(name, figures):
@@ -74,8 +50,9 @@ def run_row(row, folder):
     start, cpu_start = time.perf_counter(), time.process_time()
     corpus, options = corpus_of(name, "train"), Options(**ROWS[row])
     if variant == "offline":
-        learner, _, offline = prepare(corpus, options)
-        hits = offline_result(learner, offline, corpus_of(name, "test")).hits
+        architecture, split, dataset, _ = prepare(corpus, options)
+        dataset = replace(dataset, utterances=split.training)
+        hits = offline_result(architecture, dataset, options, corpus_of(name, "test")).hits
         print(f"| {row} |", " | ".join(f"{100 * right.mean():.2f}" for right in hits), flush=True)
         return
     if "adults" in variant:
@@ -93,8 +70,6 @@ def run_row(row, folder):
     show(row, evaluate_corpus(model, test).figures)
     if variant in ("", "adults", "recurrent"):
         show("  warp carried", evaluate_corpus(model, test, carry_warp=True).figures)
-    for room, alter in ROOMS.items() if variant in ("", "recurrent", "400kB") else ():
-        show(f"  {room}", evaluate_corpus(model, test, alter=alter).figures)
 
 
 def main():

@@ -1,4 +1,4 @@
-"""What others get on the same test speakers: a PyTorch LSTM, and PocketSphinx's phone loop.
+"""What others get on the same test speakers: a PyTorch LSTM with the usual recipe.
 
 python benchmarks/speech_accuracy_peers.py [speechocean|hillenbrand]
 """
@@ -7,12 +7,10 @@ import sys
 
 import kaldi_native_fbank as kaldi
 import numpy as np
-import pocketsphinx
 import torch
 
 from edgecombo.speech.scoring import MEASURES, Scores
 from edgecombo.speech.utterances import LabelSet, frame_truth
-from practice_speed import sphinx_segments
 from speech_accuracy import corpus_of
 
 LOOK_AHEAD, BANDS, HIDDEN = 5, 40, 128
@@ -81,35 +79,13 @@ def lstm(name, recordings, labels):
     return answer
 
 
-def sphinx(labels):
-    """With its own acoustic model and phone language model, on the whole file at once."""
-    model = pocketsphinx.get_model_path("en-us/en-us-phone.lm.bin")
-    decoder = pocketsphinx.Decoder(
-        lm=None, allphone=model, lw=2.0, beam=1e-20, pbeam=1e-20, loglevel="FATAL"
-    )
-
-    def answer(recording):
-        pcm = (recording.read(16000) * 32767).astype(np.int16)
-        names = np.full(-(-len(pcm) // 160), "sil")
-        for segment in sphinx_segments(decoder, pcm):
-            if segment.word.lower() in labels:
-                names[segment.start_frame : segment.end_frame + 1] = segment.word.lower()
-        return names[:, None] == labels
-
-    return answer
-
-
 def main(name="speechocean"):
     training, test = (corpus_of(name, split).recordings for split in ("train", "test"))
     labels = LabelSet.of(training).labels
-    peers = {"LSTM": lstm(name, training, labels)}
-    if name == "speechocean":
-        peers["PocketSphinx"] = sphinx(labels)
-    for peer, answer in peers.items():
-        scores = Scores(labels, test)
-        for recording in test:
-            scores.add(recording, answer(recording))
-        print(peer, *(f"{m} {scores.accuracy(m):.2%}" for m in MEASURES), sep=", ", flush=True)
+    answer, scores = lstm(name, training, labels), Scores(labels, test)
+    for recording in test:
+        scores.add(recording, answer(recording))
+    print("LSTM", *(f"{m} {scores.accuracy(m):.2%}" for m in MEASURES), sep=", ")
 
 
 if __name__ == "__main__":
