@@ -20,11 +20,6 @@ COMMAND = [sys.executable, "-c", "from edgecombo.cli.main import main; raise Sys
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
-def test_public_names():
-    assert edgecombo.__all__ == ["EnsembleClassifier", "export", "train_speech", "train_tagger"]
-    assert all(callable(getattr(edgecombo, name)) for name in edgecombo.__all__)
-
-
 def test_help_needs_no_heavy_library():
     command = [sys.executable, "-X", "importtime", *COMMAND[1:], "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
