@@ -9,17 +9,19 @@ import argparse
 from itertools import combinations
 
 import numpy as np
+from praatio.textgrid import openTextgrid
 
 import words_data as data
 from edgecombo.speech.spotting_errors import SpottingErrors, times_said
-from edgecombo_runtime import load
+from edgecombo_runtime import Spotter, load
 from edgecombo_runtime.speech.choosing import Chooser
 from edgecombo_runtime.speech.phrases import Phrases
+from timing import data_folder
 
 COMMANDS = "down eight five go left no one right stop up yes zero"
 # Vowels that lie next to each other, and so make the hardest pairs.
 NEIGHBOURS = "iy-ih ih-eh eh-ae ae-aa aa-ao aa-ah ah-uh uh-uw uw-ow ow-ao ey-iy ey-eh er-uh"
-SENSITIVITIES = (0.3, 0.4, 0.5, 0.6, 0.7)
+SENSITIVITIES = (0.4, 0.5, 0.6)
 
 
 class Choices:
@@ -116,6 +118,29 @@ def cut_phrases(model, books):
             )
 
 
+def delays(model):
+    """From a phrase's end, by the Montreal Forced Aligner, to the 10 ms push that reports it."""
+    paths = sorted((data_folder() / "librispeech" / "aligned").glob("*/*/*.TextGrid"))
+    late_ms = []
+    for path in paths[::8]:
+        words = openTextgrid(str(path), includeEmptyIntervals=False).getTier("words").entries
+        pairs = zip(words[::2], words[1::2], strict=False)
+        ends = {f"{a.label} {b.label}": b.end for a, b in pairs if len(a.label + b.label) > 9}
+        (audio,) = (each for each in path.parent.glob(f"{path.stem}.*") if each != path)
+        if ends := {text: end for text, end in ends.items() if "<" not in text}:
+            spotter, samples = Spotter(model, ends, warn=False), np.pad(data.read(audio), (0, 8000))
+            for start in range(0, len(samples), 160):
+                for found in spotter.push(samples[start : start + 160]):
+                    if abs(found.end_s - ends[found.text]) < 0.5:
+                        late_ms.append((start + 160) / 16 - 1000 * ends[found.text])
+    middle, high, most = np.percentile(late_ms, [50, 95, 100])
+    print(
+        f"{len(late_ms)} detections came after the phrase's end by {middle:.0f} ms (median), "
+        f"{high:.0f} (95th percentile), {most:.0f} (most); "
+        f"{np.mean(np.array(late_ms) <= 300):.1%} within 300"
+    )
+
+
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("model", nargs="?", default="en-phones")
@@ -132,6 +157,7 @@ def main():
         cut_phrases(model, books)
         if split == "test":
             wake_words(model, books)
+            delays(model)
 
 
 if __name__ == "__main__":

@@ -13,8 +13,7 @@ import numpy as np
 import pocketsphinx
 
 from edgecombo_export.words import add_words
-from edgecombo_runtime import load
-from edgecombo_runtime.speech.spotting import Spotter
+from edgecombo_runtime import Spotter, load
 from timing import Ratio, interleave
 from words_data import books, cut_phrases, read
 

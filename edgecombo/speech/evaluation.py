@@ -46,7 +46,7 @@ def evaluate_corpus(
     usable = [recording for recording in recordings if recording.segments or errors]
     streams: dict[str | None, Stream] = {}
     scored, bandwidths, warps = [], [], defaultdict(list)
-    for recording, clean in _decoded(usable, model.sample_rate, tally):
+    for recording, clean in decoded(usable, model.sample_rate, tally):
         samples = alter(clean)
         stream = streams.get(recording.speaker) or model.stream(model.sample_rate, live=False)
         frames = Frames.joined([stream.push_frames(samples), stream.flush_frames()])
@@ -108,7 +108,7 @@ def _phone_errors(
     return None
 
 
-def _decoded(
+def decoded(
     recordings: Sequence[Recording], sample_rate: int, tally: Tally
 ) -> Iterator[tuple[Recording, Array]]:
     """Each recording with its samples. One that does not decode is counted."""

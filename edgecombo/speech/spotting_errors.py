@@ -13,7 +13,7 @@ import numpy as np
 from edgecombo.data.corpus import Corpus, Recording
 from edgecombo.data.recording import Tally, composed, is_silence
 from edgecombo.report.outcome import Outcome, Table, counted
-from edgecombo.speech.evaluation import _decoded
+from edgecombo.speech.evaluation import decoded
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.lexicon import Lexicon, UnknownWordError
@@ -78,7 +78,7 @@ def evaluate_spotting(model: SpeechModel, phrases: Phrases, corpus: Corpus) -> O
     files: dict[Any, list[Recording]] = defaultdict(list)
     for recording in corpus.recordings:
         files[recording.audio.path, recording.channel].append(recording)
-    for first, samples in _decoded([each[0] for each in files.values()], model.sample_rate, tally):
+    for first, samples in decoded([each[0] for each in files.values()], model.sample_rate, tally):
         texts = [_text_of(each, tally) for each in files[first.audio.path, first.channel]]
         frames, said = plain.analyse(samples, model.sample_rate), times_said(phrases.texts, texts)
         for errors in counts.values():

@@ -8,8 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from onnx import TensorProto, helper
 
 from edgecombo_export.graph import Graph, Operand, Value
-from edgecombo_runtime.arrays import Array
-from edgecombo_runtime.speech.phrasegraph import PAUSE_NATS, STRAY_NATS, UNHEARD, PhraseGraph
+from edgecombo_runtime.speech.phrasegraph import PAUSE_NATS, STRAY_NATS, UNHEARD, Costs, PhraseGraph
 from edgecombo_runtime.speech.scorer import Curve
 from edgecombo_runtime.speech.trellis import LEAST_PROBABILITY
 from edgecombo_runtime.speech.wordsfile import STATE_PREFIX
@@ -146,8 +145,8 @@ class Step:
 
     def lengths(self) -> Value:
         """The frames since each phrase's best path started."""
-        counts = np.minimum(np.arange(len(self._newest), dtype=np.float32), 1)
-        spent = self.took.op("Where", float(self._graph.rules.span), counts).reshape(-1, 1)
+        frames = (costs.frames[costs.of_slot] for costs in (self._graph.entries, self._graph.stays))
+        spent = self.took.op("Where", *frames).reshape(-1, 1)
         return self.carry(1, lambda lengths: lengths + spent).reshape(-1)
 
     def mean_shortfalls(self) -> Value:
@@ -172,12 +171,12 @@ class Step:
         recent = concat(stored, (doubted - UNHEARD).reshape(1, -1))
         self._loop.keep(f"{self._name}_recent", recent.slice(1))
         sums = recent.op("ReduceSum", [0], keepdims=0) + UNHEARD * rules.span
-        best = take(columns, graph.stays[0]).op("ReduceMax", axes=[0], keepdims=0)
+        best = take(columns, graph.stays.columns).op("ReduceMax", axes=[0], keepdims=0)
         return (
-            _weighted(take(sums, graph.entries[0]), graph.entries, graph.entry_of),
-            _weighted(best, graph.stays, graph.stay_of),
+            _weighted(take(sums, graph.entries.columns), graph.entries),
+            _weighted(best, graph.stays),
         )
 
 
-def _weighted(values: Value, kinds: tuple[Array, Array, Array], kind_of: Array) -> Value:
-    return take(values * kinds[1] + kinds[2], kind_of)
+def _weighted(values: Value, costs: Costs) -> Value:
+    return take(values * costs.weights + costs.offsets, costs.of_slot)

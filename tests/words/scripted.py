@@ -31,6 +31,7 @@ def scripted_draft(labels=PHONES, segment_hops=8):
         "hop_samples": 160,
         "look_ahead_hops": 0,
         "state": {},
+        "precision": "float32",
     }
     return Draft(graph, metadata, lambda model: None)
 

@@ -1,9 +1,11 @@
+import json
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 
+from edgecombo.cli.main import main
 from edgecombo_export.words import add_words
 from edgecombo_runtime import load
 from edgecombo_runtime.loader import load_bytes
@@ -103,3 +105,28 @@ def test_the_model_inside_is_unchanged_and_new_phrases_replace_the_old(tmp_path)
     expected = Spotter(plain, "lights on,lights off", sensitivity=0.7, warn=False).thresholds
     assert Spotter(opened, warn=False).thresholds == expected
     assert opened.metadata["words"]["thresholds"] == [*expected.values()]
+
+
+def test_a_stored_file_keeps_its_answers():
+    opened, samples = load(FIXTURES / "words-v2.onnx"), say("sil g ow sil:20 sh ih p sil:20")
+    expected = json.loads((FIXTURES / "words-v2.json").read_text())
+    rows = state_loop(opened, samples, hops=20)
+    for name, highest in expected["highest"].items():
+        np.testing.assert_allclose(rows[name].max(axis=0), highest, atol=1e-4)
+    found = Spotter(opened, warn=False).push(samples)
+    assert [list(each[:3]) for each in found] == expected["detections"]
+
+
+@pytest.mark.slow
+def test_compiled_c_gives_the_same_outputs(data, tmp_path):
+    pytest.importorskip("emx_onnx_cgen")
+    samples = babble(1, ["g", "ow", "n", "aa", "ah", "d", "sil"], 60)
+    # C takes 16-bit samples.
+    samples = np.rint(samples * 32768).astype(np.float32) / 32768
+    path = tmp_path / "words.onnx"
+    path.write_bytes(data)
+    assert main(["compile", str(path), "-o", str(tmp_path / "words")]) == 0
+    expected, given = (state_loop(load(path, engine=e), samples) for e in (None, "c"))
+    assert expected["spotted"].any()
+    for name, rows in expected.items():
+        np.testing.assert_allclose(given[name][40:], rows[40:], atol=1e-3, err_msg=name)

@@ -5,7 +5,7 @@ import pytest
 
 from edgecombo_runtime import InputError
 from edgecombo_runtime.speech.spotting import Spotter
-from words.scripted import babble, say, scripted_draft
+from words.scripted import PHONES, babble, say, scripted_draft
 
 LIGHTS_ON, LIGHTS_OFF = "l ay t s aa n", "l ay t s ao f"
 
@@ -22,7 +22,7 @@ def texts(*arguments, **options):
 
 def test_a_phrase_is_found_among_other_speech_with_its_times(model):
     (found,) = spot(model, ["lights on"], say(f"sil:50 dh ah {LIGHTS_ON} p l iy z sil:30"))
-    assert found.text == "lights on" and found.score > 0.9
+    assert found.text == "lights on"
     assert (found.start_s, found.end_s) == pytest.approx((0.66, 1.14), abs=0.035)
 
 
@@ -92,7 +92,10 @@ def test_times_go_on_after_a_flush_and_start_again_after_a_reset(model):
 
 
 def test_more_sensitivity_finds_more(model):
-    samples = babble(0, ["l", "ay", "t", "s", "aa", "n"], 400)
+    """Each time, a rival is more likely than the phrase's own sounds."""
+    samples = say(f"sil:30 {LIGHTS_ON} " * 20).reshape(20, -1, 160) / 100
+    samples[:, 30:, PHONES.index("m")] = np.geomspace(0.005, 0.2, 20)[:, None]
+    samples = samples.ravel()
     counts = [len(spot(model, "lights on", samples, sensitivity=level)) for level in (0, 0.5, 1)]
     assert counts[0] < counts[1] < counts[2]
 
@@ -150,3 +153,10 @@ def test_mistakes_are_named(model, phrases, options, message):
 def test_phrases_as_people_type_them(model):
     typed = " Lights on , lights  off,\r\n1,000 stars,Lights on,"
     assert Spotter(model, typed).phrases == ["Lights on", "lights  off", "1,000 stars"]
+
+
+def test_a_phrase_after_a_pause_scores_higher_than_one_that_runs_on(model):
+    scripts = (f"{before} {LIGHTS_ON} sil" for before in ("m ah sil:15", "m ah"))
+    (paused,), (run_on,) = (spot(model, "lights on", say(script)) for script in scripts)
+    assert paused.score > 0.9 > run_on.score
+    assert (paused.start_s, run_on.start_s) == pytest.approx((0.31, 0.16), abs=0.035)

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from copy import copy
-from typing import Any
 
 import numpy as np
 
 from edgecombo_runtime.arrays import Array
-from edgecombo_runtime.engines import Port
+from edgecombo_runtime.engines import graph_ports, sized_ports
 from edgecombo_runtime.engines.program import Program
-from edgecombo_runtime.engines.schema import DTYPES, parse_model, refuse_external_data
+from edgecombo_runtime.engines.schema import parse_model, refuse_external_data
 from edgecombo_runtime.engines.tape import Recording
 from edgecombo_runtime.errors import ModelFileError
 
@@ -25,8 +24,8 @@ class NumpyEngine:
         try:
             with np.errstate(all="ignore"):
                 self._program = Program(model.graph)
-            self.inputs = _ports(model.graph.input)
-            self.outputs = _ports(model.graph.output)
+            self.inputs = graph_ports(model.graph.input)
+            self.outputs = graph_ports(model.graph.output)
             if self._program.outer_reads:
                 raise ValueError(f"nothing gives {min(self._program.outer_reads)}")
         except ModelFileError:
@@ -59,23 +58,6 @@ class NumpyEngine:
     def specialised(self, **sizes: int) -> "NumpyEngine":
         """Only the ports differ: `bind` does the shape arithmetic once for any sizes."""
         fixed = copy(self)
-        fixed.inputs, fixed.outputs = _sized(self.inputs, sizes), _sized(self.outputs, sizes)
+        fixed.inputs = sized_ports(self.inputs, sizes)
+        fixed.outputs = sized_ports(self.outputs, sizes)
         return fixed
-
-
-def _ports(described: Any) -> dict[str, Port]:
-    types = {port.name: port.type.tensor_type for port in described}
-    return {
-        name: Port(
-            DTYPES[type_.elem_type],
-            tuple(dim.dim_param or dim.dim_value for dim in type_.shape.dim),
-        )
-        for name, type_ in types.items()
-    }
-
-
-def _sized(ports: Mapping[str, Port], sizes: Mapping[Any, int]) -> dict[str, Port]:
-    return {
-        name: Port(port.dtype, tuple(sizes.get(dim, dim) for dim in port.shape))
-        for name, port in ports.items()
-    }

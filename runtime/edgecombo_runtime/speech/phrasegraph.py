@@ -11,9 +11,9 @@ Totals are in nats, and never above 0. They are sums of *shortfalls*: how far a 
 frame's likeliest (`Curve.shortfalls`).
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -50,11 +50,12 @@ class Rules(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """`weight` times the column's sum over the span, plus `offset`."""
+    """`weight` times the column's sum over the span, plus `offset`. A path gets `frames` longer."""
 
     column: int = 0
     weight: float = 0.0
     offset: float = IMPOSSIBLE
+    frames: int = 0
 
 
 class Stay(NamedTuple):
@@ -63,28 +64,41 @@ class Stay(NamedTuple):
     columns: tuple[int, ...] = (0,)
     weight: float = 0.0
     offset: float = 0.0
+    frames: int = 1
 
 
 class Chain(NamedTuple):
-    """A phrase's words, and for each word what each of its pronunciations pays to be chosen."""
+    """A phrase's words, and for each word what each of its pronunciations pays to be chosen.
+
+    A spotted phrase that does not follow a pause pays up to `run_on_nats`.
+    """
 
     words: Sequence[Pronunciations]
     handicaps: Sequence[Sequence[float]] | None = None
+    run_on_nats: float = 0.0
+
+
+class Costs(NamedTuple):
+    """The fields of the distinct entries, or stays, as arrays; and which one each slot has."""
+
+    columns: Array
+    weights: Array
+    offsets: Array
+    frames: Array
+    of_slot: Array
 
 
 @dataclass(frozen=True)
 class PhraseGraph:
-    """Slots share their `entries` and `stays`, whose fields are arrays here.
+    """Arrays have an entry for each slot, but for `joins`, `finals` and `first_row`.
 
     Slot 0 is where paths come from, and is always 0. `sounds` numbers the slots of a phrase's
     sounds, and is -1 for any other. `finals` is each phrase's place in a row.
     """
 
     rules: Rules
-    entries: tuple[Array, Array, Array]
-    stays: tuple[Array, Array, Array]
-    entry_of: Array
-    stay_of: Array
+    entries: Costs
+    stays: Costs
     before: Array
     sounds: Array
     joins: Array
@@ -94,8 +108,8 @@ class PhraseGraph:
 
 # A spotted phrase's score falls quickly once its last sound is over, and slowly while it is held.
 ENDED = Stay(weight=0.5, offset=-0.04)
-
-Kind = TypeVar("Kind", Entry, Stay)
+# Each of the two spans of the pause before a phrase counts as this much of a sound.
+QUIET_WEIGHT = 0.35
 
 
 class _Slot(NamedTuple):
@@ -111,14 +125,18 @@ class _Builder:
 
     def __init__(self, rules: Rules, labels: int) -> None:
         self.rules = rules
-        self.pause, self.stray = labels + 1, labels + 2
-        self.slots = [_Slot(0, Entry(), Stay(), starts=True)]
+        self.nothing, self.pause, self.stray = labels, labels + 1, labels + 2
+        self.slots = [_Slot(0, Entry(), Stay(frames=0), starts=True)]
         self.joins: list[list[int]] = []
+        # The first of the two spans of a pause before a phrase is one slot for all phrases.
+        self.quiet = 0
 
     def add_phrase(self, chain: Chain) -> int:
         rules, words = self.rules, chain.words
         firsts = [tuple(phones[0] for phones in word if rules.blurred) for word in words]
-        at, sound = self._lead_in(firsts[0]) if rules.outside else 0, 0
+        at, sound = self._lead_in(firsts[0], chain.run_on_nats), 0
+        # Blurred, a spotted word of two sounds could cover its own repetition at no cost.
+        blurred = rules.blurred and (rules.outside > 0 or len(words) > 1 or len(words[0][0]) > 2)
         for index, word in enumerate(words):
             last = index == len(words) - 1
             handicaps = chain.handicaps[index] if chain.handicaps else [0.0] * len(word)
@@ -127,23 +145,35 @@ class _Builder:
                 end = at
                 for place, column in enumerate(phones):
                     if place + 1 < len(phones) or not rules.blurred:
-                        stay = self._stay(column, *phones[place + 1 : place + 1 + rules.blurred])
+                        stay = self._stay(column, *phones[place + 1 : place + 1 + blurred])
                     elif not last:
                         stay = self._stay(column, self.pause, *firsts[index + 1])
                     elif rules.outside:
                         stay = Stay((column, self.stray), rules.outside)
                     else:
                         stay = ENDED._replace(columns=(column,))
-                    entry = Entry(column, rules.entering, 0.0 if place else -handicap)
+                    entry = Entry(column, rules.entering, 0.0 if place else -handicap, rules.span)
                     end = self._slot(_Slot(end, entry, stay, sound))
                     sound += 1
                 ends.append(end)
             at = self._join(ends + self._after(ends, last))
         return at
 
-    def _lead_in(self, firsts: tuple[int, ...]) -> int:
-        stay = Stay((self.stray, *firsts), self.rules.outside)
-        return self._slot(_Slot(0, Entry(offset=-self.rules.most_outside), stay, starts=True))
+    def _lead_in(self, firsts: tuple[int, ...], run_on_nats: float) -> int:
+        """What comes before a phrase whose first sound is one of `firsts`."""
+        rules = self.rules
+        if rules.outside:
+            stay = Stay((self.stray, *firsts), rules.outside)
+            return self._slot(_Slot(0, Entry(offset=-rules.most_outside), stay, starts=True))
+        if not run_on_nats:
+            return 0
+        quiet = Entry(self.nothing, QUIET_WEIGHT * rules.entering, 0.0)
+        if not self.quiet:
+            stay = Stay((self.nothing,), quiet.weight, frames=0)
+            self.quiet = self._slot(_Slot(0, quiet, stay, starts=True))
+        paused = _Slot(self.quiet, quiet, self._stay(*firsts), starts=True)
+        run_on = _Slot(0, Entry(offset=-run_on_nats), Stay(offset=IMPOSSIBLE))
+        return self._join([self._slot(paused), self._slot(run_on)])
 
     def _after(self, ends: list[int], last: bool) -> list[int]:
         """The slots that a path may pass through after a word, or leave out."""
@@ -174,23 +204,16 @@ def build_graph(chains: Sequence[Chain], rules: Rules, labels: int) -> PhraseGra
     builder = _Builder(rules, labels)
     finals = [builder.add_phrase(chain) for chain in chains]
     before, entries, stays, sounds, starts = zip(*builder.slots, strict=True)
-    (entries, entry_of), (stays, stay_of) = _distinct(entries), _distinct(stays)
     joins = _padded(builder.joins or [[0]])
     starts += (False,) * joins.shape[1]
 
     def places(numbers: Sequence[int]) -> Array:
         return np.array([n if n >= 0 else len(before) - 1 - n for n in numbers], np.intp)
 
-    def costs(kinds: Sequence[Entry | Stay]) -> Array:
-        return np.array([[k.weight for k in kinds], [k.offset for k in kinds]], np.float32)
-
-    entry_costs, stay_costs = costs(entries), costs(stays)
     return PhraseGraph(
         rules,
-        (np.array([entry.column for entry in entries], np.intp), entry_costs[0], entry_costs[1]),
-        (_padded([stay.columns for stay in stays]), stay_costs[0], stay_costs[1]),
-        entry_of,
-        stay_of,
+        _costs(entries, np.array),
+        _costs(stays, _padded),
         places(before),
         np.array(sounds),
         joins,
@@ -199,10 +222,12 @@ def build_graph(chains: Sequence[Chain], rules: Rules, labels: int) -> PhraseGra
     )
 
 
-def _distinct(kinds: Sequence[Kind]) -> tuple[tuple[Kind, ...], Array]:
-    numbers: dict[Kind, int] = {}
-    places = np.array([numbers.setdefault(kind, len(numbers)) for kind in kinds], np.intp)
-    return tuple(numbers), places
+def _costs(kinds: Sequence[Entry | Stay], as_columns: Callable[[Any], Array]) -> Costs:
+    numbers: dict[Entry | Stay, int] = {}
+    of_slot = np.array([numbers.setdefault(kind, len(numbers)) for kind in kinds], np.intp)
+    columns, *others = zip(*numbers, strict=True)
+    weights, offsets, frames = np.array(others, np.float32)
+    return Costs(as_columns(columns), weights, offsets, frames, of_slot)
 
 
 def _padded(sets: Sequence[Sequence[int]]) -> Array:

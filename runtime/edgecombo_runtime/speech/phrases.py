@@ -1,7 +1,7 @@
 """The phrases to listen for or choose among: their sounds, and the thresholds that suit them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from copy import copy
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -10,6 +10,7 @@ import numpy as np
 
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError
+from edgecombo_runtime.speech import thresholds
 from edgecombo_runtime.speech.phrasegraph import Chain, PhraseGraph, Rules, build_graph
 from edgecombo_runtime.speech.reading import Pronouncing, columns_of, lexicon_for
 from edgecombo_runtime.speech.scorer import Curve
@@ -24,19 +25,10 @@ MAX_PHRASES, MAX_CHARACTERS = 5000, 300
 # Each sound counts by its best 50 ms, and the frames between them little: a long vowel then weighs
 # no more than a short consonant.
 SPOTTING = Rules(span=5, entering=1 / 5, staying=0.06, doubt=0.5, frame_nats=0.005)
-CHOOSING = Rules(span=5, entering=1 / 5, staying=0.07, doubt=0.5, outside=0.12, most_outside=5.0)
+CHOOSING = Rules(span=5, entering=1 / 5, staying=0.045, doubt=0.5, outside=0.08, most_outside=6.0)
 
-# Running speech reaches a total of CHANCE_NATS, less each sound's worth, about once in two hours.
-# A sound's worth grows with its surprise, which is minus the log of its share of speech.
-CHANCE_NATS, SOUND_NATS, SURPRISE_WEIGHT = 11.0, 0.9, 0.6
-LEAST_SHARE = 1e-3
-# A threshold asks of the average sound no more than the first, and no less than the second.
-STRICTEST_NATS, LOOSEST_NATS = -0.6, -2.5
-CHOICE_NATS = -2.2
-# A model that names a phrase outright must hold it this likely, for so much of its usual length.
-WHOLE_NATS, WHOLE_SHARE, MOST_REPEATS = -0.5, 0.4, 6
-# How far the whole range of `sensitivity` moves a threshold.
-SPOTTING_RANGE_NATS, SOUND_RANGE_NATS = 8.0, 2.0
+# A word that the model names outright must be heard for this share of a word's usual length.
+WHOLE_SHARE, MOST_REPEATS = 0.4, 6
 DEFAULT_SENSITIVITY = 0.5
 # A model with fewer English phones than this is taken for one of whole words or of a few sounds.
 LEAST_ENGLISH_PHONES = 30
@@ -64,6 +56,7 @@ class Phrases:
             spelled = [self._spell(text, pronunciations) for text in self.texts]
             self.words = [words for words, _ in spelled]
             self.whole = np.array([whole for _, whole in spelled])
+        self._set_chains()
         self._set_thresholds(DEFAULT_SENSITIVITY if sensitivity is None else sensitivity)
 
     def at(self, sensitivity: float) -> "Phrases":
@@ -75,7 +68,7 @@ class Phrases:
     def spotting_graph(self) -> PhraseGraph:
         # A pronunciation that is easier to hear by chance pays the difference.
         handicaps = [[word.max() - word for word in worths] for worths in self._worths]
-        chains = list(map(Chain, self._chains, handicaps))
+        chains = list(map(Chain, self._chains, handicaps, self._run_on_nats))
         return build_graph(chains, SPOTTING, len(self._model.labels))
 
     def choosing_graph(self) -> PhraseGraph:
@@ -150,34 +143,33 @@ class Phrases:
     def _set_thresholds(self, sensitivity: float) -> None:
         if not 0 <= sensitivity <= 1:
             raise InputError(f"the sensitivity lies between 0 and 1, not at {sensitivity}")
-        self.sensitivity = float(sensitivity)
-        priors = np.array(self._model.metadata["priors"])
-        shares = priors / priors[self.curve.sounds.columns].sum()
-        worth = SOUND_NATS - SURPRISE_WEIGHT * np.log(shares + LEAST_SHARE)
+        self.sensitivity, eased = float(sensitivity), sensitivity - DEFAULT_SENSITIVITY
+        whole = thresholds.for_whole_words(self.lengths, eased)
+        spotting = thresholds.for_spotting(self._worths, self.lengths, self._run_on_nats, eased)
+        self.too_short: Array = spotting.too_short & ~self.whole
+        self.spotting_thresholds: Array = np.where(self.whole, whole, spotting.thresholds)
+        choosing = thresholds.for_choosing(self.lengths, eased)
+        self.choosing_thresholds: Array = np.where(self.whole, 2 * whole, choosing)
+        # Rivals are compared by how far each is beyond chance, whatever their thresholds.
+        lifts = np.where(self.whole, 0, spotting.thresholds - spotting.safe)
+        self.lifts: Array = lifts - lifts.min()
+
+    def _set_chains(self) -> None:
+        """A label that is a whole word is searched for as several sounds in a row."""
         usual_spans = self._model.metadata["segment_hops"] / SPOTTING.span
         repeats = min(max(round(WHOLE_SHARE * usual_spans), 1), MOST_REPEATS)
         self._chains = [
             [[[*phones] * (repeats if whole else 1) for phones in word] for word in words]
             for words, whole in zip(self.words, self.whole, strict=True)
         ]
+        priors = np.array(self._model.metadata["priors"])
+        worth = thresholds.sound_worths(priors / priors[self.curve.sounds.columns].sum())
         self._worths = [
             [np.array([worth[phones].sum() for phones in word]) for word in words]
             for words in self._chains
         ]
-        self.lengths = lengths = np.array([_length(words) for words in self._chains])
-        safe = CHANCE_NATS - np.array([sum(map(np.max, worths)) for worths in self._worths])
-        self.too_short = (safe > STRICTEST_NATS * lengths) & ~self.whole
-        usual = np.clip(safe, LOOSEST_NATS * lengths, STRICTEST_NATS * lengths)
-        eased = self.sensitivity - DEFAULT_SENSITIVITY
-        # Near 0 a threshold moves by a factor, since no total is above 0.
-        spotting = np.minimum(usual - eased * SPOTTING_RANGE_NATS, usual * 8.0**eased)
-        whole = WHOLE_NATS * lengths * 8.0**eased
-        self.spotting_thresholds: Array = np.where(self.whole, whole, spotting)
-        choosing = (CHOICE_NATS - eased * SOUND_RANGE_NATS) * lengths
-        self.choosing_thresholds: Array = np.where(self.whole, 2 * whole, choosing)
-        # Rivals are compared by how far each is beyond chance, whatever their thresholds.
-        lifts = np.where(self.whole, 0, self.spotting_thresholds - safe)
-        self.lifts: Array = lifts - lifts.min()
+        self.lengths = np.array([sum(len(word[0]) for word in words) for words in self._chains])
+        self._run_on_nats = thresholds.run_on_nats(self.lengths) * ~self.whole
 
 
 def split_phrases(texts: str | Iterable[str]) -> list[str]:
@@ -198,10 +190,6 @@ def split_phrases(texts: str | Iterable[str]) -> list[str]:
     if not distinct:
         raise InputError("there is no phrase to listen for")
     return list(distinct.values())
-
-
-def _length(words: Sequence[Pronunciations]) -> int:
-    return sum(len(word[0]) for word in words)
 
 
 def _english_phones() -> set[str]:

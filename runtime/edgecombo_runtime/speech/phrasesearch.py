@@ -3,7 +3,7 @@
 import numpy as np
 
 from edgecombo_runtime.arrays import Array
-from edgecombo_runtime.speech.phrasegraph import PAUSE_NATS, STRAY_NATS, UNHEARD, PhraseGraph
+from edgecombo_runtime.speech.phrasegraph import PAUSE_NATS, STRAY_NATS, UNHEARD, Costs, PhraseGraph
 
 # A total is a whole number, which makes sums exact however the frames are cut into blocks. Its
 # low bits count the path's frames, so nothing has to be traced back to find where it started.
@@ -20,10 +20,6 @@ class PhraseSearch:
         self._block = max(min(BLOCK_CELLS // self._slots, 256), self._span)
         self._table = np.empty((self._span + self._block, len(graph.first_row)))
         self._rows = list(self._table[:, : self._slots])
-        self._entry_costs, self._stay_costs = (
-            (weights * STEPS_PER_NAT, offsets * STEPS_PER_NAT)
-            for _, weights, offsets in (graph.entries, graph.stays)
-        )
         self.reset()
 
     def reset(self) -> None:
@@ -70,12 +66,10 @@ class PhraseSearch:
         sums = recent[:count].copy()
         for lag in range(1, span):
             sums += recent[lag : lag + count]
-        entering = _packed(sums.take(graph.entries[0], 1), *self._entry_costs, span)
-        best = np.maximum.reduce(columns.take(graph.stays[0], 1), 1)
-        staying = _packed(best, *self._stay_costs, 1)
-        # A path's length starts when it leaves slot 0.
-        staying[:, 0] = 0
-        return entering.take(graph.entry_of, 1), staying.take(graph.stay_of, 1)
+        best = np.maximum.reduce(columns.take(graph.stays.columns, 1), 1)
+        return _packed(sums.take(graph.entries.columns, 1), graph.entries), _packed(
+            best, graph.stays
+        )
 
 
 def unpacked(totals: Array) -> tuple[Array, Array]:
@@ -84,10 +78,11 @@ def unpacked(totals: Array) -> tuple[Array, Array]:
     return steps / STEPS_PER_NAT, totals - steps * LENGTHS
 
 
-def _packed(values: Array, weights: Array, offsets: Array, frames: int) -> Array:
-    values *= weights
-    values += offsets
+def _packed(values: Array, costs: Costs) -> Array:
+    values *= costs.weights
+    values += costs.offsets
+    values *= np.float32(STEPS_PER_NAT)
     packed: Array = np.rint(values, values).astype(np.float64)
     packed *= LENGTHS
-    packed += frames
-    return packed
+    packed += costs.frames
+    return packed.take(costs.of_slot, 1)
