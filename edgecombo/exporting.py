@@ -6,7 +6,7 @@ from typing import Any
 
 from edgecombo_export.table.draft import draft_table
 from edgecombo_runtime.errors import InputError
-from edgecombo_runtime.files import check_output
+from edgecombo_runtime.files import check_model_output
 
 
 def export(
@@ -14,12 +14,12 @@ def export(
 ) -> Path:
     """Write `trained` to `path`, once the file has been run and found to answer as it does.
 
-    `trained` comes from `train_speech`, `train_table` or `train_tagger`, or is a fitted
+    `trained` comes from a `train_*` function or from `with_words`, or is a fitted
     scikit-learn classifier or `Pipeline`. The last need `sample`: rows like those that the device
     will see, to verify on and to calibrate int8 with. `precision` is "float32" or "int8". By
     default a scikit-learn estimator stays float32, and the others take what their training chose.
     """
-    check_output(Path(path))
+    check_model_output(Path(path))
     chosen = {} if precision is None else {"precision": precision}
     if hasattr(trained, "draft"):
         draft = trained.draft(**chosen)

@@ -128,23 +128,23 @@ def add_int8_product(x: Value, blocks: Sequence[Int8Layer], diagonal: bool) -> V
     )
 
 
-def add_stacked_int8(x: Quantised, networks: Sequence[Network]) -> Value:
+def add_stacked_int8(x: Value, sample: Array, networks: Sequence[Network]) -> Value:
     """The logits of ReLU classifiers of equal depth, side by side: (1, rows, networks * classes).
 
-    Each reads an equal share of the columns. A convolution with a kernel of one is a matrix
-    product for each group of channels, so a layer of all the networks is one node, with its bias,
-    its ReLU and the rounding of its output. Narrower layers are padded with zeros.
+    Each reads an equal share of the columns of `x`, of which `sample` holds examples.
+
+    A convolution with a kernel of one is a matrix product for each group of channels, so a layer
+    of all the networks is one node, with its bias, its ReLU and the rounding of its output.
+    Narrower layers are padded with zeros.
     """
-    quantiser = Quantiser.covering(x.sample)
-    value = (
-        quantiser.quantise(x.rows).reshape(1, -1, x.sample.shape[1]).op("Transpose", perm=[0, 2, 1])
-    )
-    shares = zip(np.hsplit(x.sample, len(networks)), networks, strict=True)
+    quantiser = Quantiser.covering(sample)
+    value = quantiser.quantise(x).reshape(1, -1, sample.shape[1]).op("Transpose", perm=[0, 2, 1])
+    shares = zip(np.hsplit(sample, len(networks)), networks, strict=True)
     samples = [share[:, : len(network[0].weights)] for share, network in shares]
     stack = list(zip(*([*hidden, _centred(last)] for *hidden, last in networks), strict=True))
     for layers in stack:
         product = _int8_convolution(value, quantiser, layers, samples)
-        samples = [layer(sample) for layer, sample in zip(layers, samples, strict=True)]
+        samples = [layer(rows) for layer, rows in zip(layers, samples, strict=True)]
         low, high = min(map(np.min, samples)), max(map(np.max, samples))
         if layers is stack[-1]:
             least_best = min(logits.max(axis=1).min() for logits in samples)

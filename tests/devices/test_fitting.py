@@ -15,7 +15,7 @@ from edgecombo.report.outcome import Outcome
 from edgecombo_export.dense import add_network
 from edgecombo_export.draft import Draft
 from edgecombo_export.graph import Graph
-from edgecombo_export.int8 import Quantised
+from edgecombo_export.int8 import quantise_networks
 from edgecombo_export.layers import Layer
 from edgecombo_runtime.errors import BudgetError
 from edgecombo_runtime.profiling.fresh_process import measure_fresh_process
@@ -27,8 +27,9 @@ def network_draft(width, int8=False):
     layers = [
         Layer(random.random(s), random.random(s[1]), "relu") for s in pairwise((30, width, 5))
     ]
-    rows = Quantised.of(x, random.random((4, 30))) if int8 else x
-    graph.output("probabilities", add_network(rows, layers), ["rows", 5])
+    if int8:
+        (layers,) = quantise_networks([layers], random.random((4, 30)))
+    graph.output("probabilities", add_network(x, layers), ["rows", 5])
     return Draft(graph, {"kind": "table", "labels": list("abcde")}, print)
 
 

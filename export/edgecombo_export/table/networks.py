@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgecombo_export.dense import add_network, add_networks
+from edgecombo_export.dense import add_networks
 from edgecombo_export.fusion import fuse_many_logits
 from edgecombo_export.graph import Value
-from edgecombo_export.int8 import Quantised, add_stacked_int8
+from edgecombo_export.int8 import add_stacked_int8, quantise_networks
 from edgecombo_export.layers import Layer, Network
 from edgecombo_export.table.features import RowTensor
 from edgecombo_export.table.stacking import (
@@ -39,9 +39,7 @@ def add_logits(source: RowTensor, networks: Sequence[Network]) -> Value:
     if _stack_in_integers(source, networks):
         return _integer_stack(source, networks).reshape(-1, width)
     if _all_in_integers(source, networks):
-        x, firsts = _quantised_input(source, [network[0] for network in networks])
-        pairs = zip(firsts, networks, strict=True)
-        return add_networks(x, [[first, *network[1:]] for first, network in pairs])
+        return _add_in_integers(source, networks)
     if _stack_in_float(source, networks):
         return add_stack(source, networks).op("Transpose", perm=[1, 0, 2]).reshape(-1, width)
     parts = [add_alone(source, network) for network in networks]
@@ -105,23 +103,22 @@ def _stack_in_float(source: RowTensor, networks: Sequence[Network]) -> bool:
 
 
 def _integer_stack(source: RowTensor, networks: Sequence[Network]) -> Value:
-    """TableFeatures are rounded only where there are so many that it pays."""
+    """Features are rounded only where there are so many that it pays."""
     first = side_by_side(stacked([network[0] for network in networks]))
     if first.weights.size >= INTEGER_FROM:
-        x, layers = _quantised_input(source, [first])
-        hidden = add_network(x, layers)
+        hidden = _add_in_integers(source, [[first]])
     else:
         hidden = add_first_layer(source, first)
     rests = [network[1:] for network in networks]
-    return add_stacked_int8(Quantised.of(hidden, first(source.calibration)), rests)
+    return add_stacked_int8(hidden, first(source.calibration), rests)
 
 
-def _quantised_input(source: RowTensor, firsts: Sequence[Layer]) -> tuple[Quantised, list[Layer]]:
-    """Standardised features as bytes, and the first layers that read those."""
+def _add_in_integers(source: RowTensor, networks: Sequence[Network]) -> Value:
+    """The networks' outputs side by side. They read the features standardised, as bytes."""
     mean, spread = source.mean, source.spread
-    x = source.shifted(mean, 1 / spread, np.float32)
-    layers = [layer.after_scaling(-mean / spread, 1 / spread) for layer in firsts]
-    return Quantised.of(x, (source.calibration - mean) / spread), layers
+    scaled = [[first.after_scaling(-mean / spread, 1 / spread), *rest] for first, *rest in networks]
+    rounded = quantise_networks(scaled, (source.calibration - mean) / spread)
+    return add_networks(source.shifted(mean, 1 / spread, np.float32), rounded)
 
 
 def _differences(last: Layer) -> Layer:
