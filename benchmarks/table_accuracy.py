@@ -57,7 +57,7 @@ def over_seeds():
             [name, first.name, f"{kilobytes:.0f}", f"{errors[0]:.2f}", spread, round(seconds)]
         )
         fused = [
-            errors_by_combiner(name, validation, [*s.members.values()])
+            errors_by_combiner(name, validation, [*s.whole.members.values()])
             for s, validation, *_ in runs
         ]
         combiners.append([name, *against_ahp(np.array(fused))])
@@ -70,7 +70,7 @@ def over_sizes():
     for kilobytes in (20, 50, 100, 200, 400, 1000):
         budget = Budget(max_size_bytes=1000 * kilobytes)
         selection, _, error, seconds = export("letter", budget=budget)
-        chosen = selection.chosen.candidate
+        chosen = selection.chosen
         size = f"{chosen.cost.size_bytes / 1000:.1f}"
         yield [kilobytes, size, chosen.name, f"{error:.2f}", round(seconds)]
 

@@ -42,6 +42,7 @@ class Selection(Generic[EnsembleT, CandidateT]):
 class TrainingPipeline(ABC, Generic[EnsembleT, CandidateT, TrainedT]):
     def __init__(self, options: Options) -> None:
         self.options, self.budget = options, options.budget
+        self.combiner = options.combiner or "ahp"
         self.precisions = (
             ["int8", "float32"] if options.precision == "auto" else [options.precision]
         )
@@ -68,8 +69,11 @@ class TrainingPipeline(ABC, Generic[EnsembleT, CandidateT, TrainedT]):
         )
         # A worse subset is chosen only to meet the budget, and never if the user named the members.
         settled = self.options.members or any(each.cost.fits(self.budget) for each in contenders)
-        chosen = choose(contenders if settled else contenders + others, self.budget)
-        return Selection(whole, contenders + others, cast(CandidateT, chosen))
+        chosen = self.choose(contenders if settled else contenders + others)
+        return Selection(whole, contenders + others, chosen)
+
+    def choose(self, candidates: Sequence[CandidateT]) -> CandidateT:
+        return cast(CandidateT, choose(candidates, self.budget))
 
     def _prune(self, whole: EnsembleT) -> tuple[list[EnsembleT], list[EnsembleT]]:
         """Ever fewer members: `whole` and the subsets as good as it, then a few worse subsets."""

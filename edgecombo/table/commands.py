@@ -28,13 +28,12 @@ BLOCK_CELLS = 1_000_000
 
 # scikit-learn takes a second to import, so only the commands that train import it.
 def train(data: Path, options: Options) -> tuple["Draft[TableModel]", Outcome]:
-    from edgecombo.table.training import train_on_table
+    from edgecombo.table.training import TablePipeline
     from edgecombo_export.table.verify import TieWarning
 
-    # The scores printed are the file's own, so how it settles a tie is no news.
+    # The scores printed are the file's own, so how it settles a tie needs no warning.
     warnings.simplefilter("ignore", TieWarning)
-    trained = train_on_table(data, options)
-    return trained.draft(), trained.summary
+    return TablePipeline(data, options).run()[1:]
 
 
 def compare(data: Path, test: Path, options: Options) -> Outcome:

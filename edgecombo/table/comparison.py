@@ -12,7 +12,6 @@ from edgecombo.report.errorrate import ErrorRate
 from edgecombo.report.outcome import Outcome, SizePoint, Table
 from edgecombo.table.dataset import read_test_table, read_training_table
 from edgecombo.table.scoring import as_model_labels, unseen_label_notes
-from edgecombo.table.selection import train_committee, train_members
 from edgecombo.table.sizing import MemberSearch
 from edgecombo.table.validation import TableValidation
 from edgecombo_runtime.errors import BudgetError, InputError
@@ -36,22 +35,22 @@ def compare(data: Path, test: Path, options: Options) -> Outcome:
         size_bytes = price(draft, options.budget).size_bytes
         return draft.load().predict(tested.rows) != truth, size_bytes
 
-    members = train_members(MemberSearch(validation, precision, "ahp"))
+    members = MemberSearch(validation, precision, "ahp").ensemble().members
     results = {name: score(member.final) for name, member in members.items()}
     best = max(members, key=lambda name: validation.accuracy(members[name].probabilities))
     oracle = np.all([wrong for wrong, _ in results.values()], axis=0)
     results |= {"best member": results[best], "oracle": (oracle, 0)}
     for combiner in combiners:
         try:
-            _, ensemble = (
-                validation.ensembles(members, combiner)
+            ensemble = (
+                validation.ensemble(members, combiner)
                 if combiner in COMBINERS
-                else train_committee(MemberSearch(validation, precision, combiner))
+                else MemberSearch(validation, precision, combiner).ensemble()
             )
         except (BudgetError, InputError) as error:
             outcome.notes.append(f"No row for {combiner}: {error}.")
         else:
-            results[combiner] = score(ensemble)
+            results[combiner] = score(ensemble.final)
     _add_results(outcome, results)
     outcome.figures |= {"kind": "table", "precision": precision, "best_member": best}
     outcome.notes.append(

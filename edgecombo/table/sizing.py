@@ -11,7 +11,7 @@ from edgecombo.budget.cost import price
 from edgecombo.budget.fitting import widest
 from edgecombo.budget.limits import Budget
 from edgecombo.ensemble.classifier import EnsembleClassifier
-from edgecombo.ensemble.fusion import COMBINERS, Fusion
+from edgecombo.ensemble.fusion import COMBINERS, COMMITTEES, Fusion
 from edgecombo.table.members import (
     KINDS,
     REGULARISATIONS,
@@ -19,8 +19,14 @@ from edgecombo.table.members import (
     MemberSpec,
     Regularisation,
     numbered,
+    parse_members,
 )
-from edgecombo.table.validation import TableValidation, ValidatedMember, clearly_worse
+from edgecombo.table.validation import (
+    TableEnsemble,
+    TableValidation,
+    ValidatedMember,
+    clearly_worse,
+)
 from edgecombo_export.draft import Draft
 from edgecombo_runtime.table import TableModel
 
@@ -28,6 +34,7 @@ WIDTHS = [*range(4, 64, 2), *range(64, 128, 4), *range(128, 513, 8)]
 # More weights than this for each training row gain nothing.
 WEIGHTS_A_ROW = 12
 MOST_NETWORKS = 6
+COMMITTEE_ROUNDS = 7
 # The budget is shared among n networks once it holds n * n times this many weights.
 WEIGHTS_TO_SHARE = 22_000
 PROBE_WIDTH, PROBE_EFFORT = 128, 0.35
@@ -46,7 +53,18 @@ class MemberSearch:
     precision: str
     combiner: str
 
-    def default_members(self) -> dict[str, ValidatedMember]:
+    def ensemble(self) -> TableEnsemble:
+        """The named members, or else those that suit the data, trained and weighed."""
+        validation, names = self.validation, self.validation.options.members
+        specs = parse_members(names or ["mlp"])
+        if self.combiner in COMMITTEES:
+            committee = self._committee(specs * COMMITTEE_ROUNDS if len(specs) == 1 else specs)
+            (member,) = validation.train(self.combiner.capitalize(), [committee])
+            return TableEnsemble({}, member.first, member.final)
+        members = self._named_members(specs) if names else self._default_members()
+        return validation.ensemble(members, self.combiner)
+
+    def _default_members(self) -> dict[str, ValidatedMember]:
         """Networks, beside any other kind that fits and helps as much as one more network would."""
         alone = self._width([MemberSpec("mlp")], [], capped=False)
         count = round((self._factory.weights((alone, alone)) / WEIGHTS_TO_SHARE) ** 0.5)
@@ -55,7 +73,7 @@ class MemberSearch:
         others = self._helpful_others(probes, networks)
         return self._with_networks(networks, list(others.items()), probes)
 
-    def named_members(self, specs: Sequence[MemberSpec]) -> dict[str, ValidatedMember]:
+    def _named_members(self, specs: Sequence[MemberSpec]) -> dict[str, ValidatedMember]:
         networks = [spec for spec in specs if spec.kind == "mlp"]
         width = self._width(networks, []) if networks else 0
         others = [
@@ -65,7 +83,7 @@ class MemberSearch:
         ]
         return self._with_networks(networks, others, self._probes(width) if networks else [])
 
-    def committee(self, specs: Sequence[MemberSpec]) -> EnsembleClassifier:
+    def _committee(self, specs: Sequence[MemberSpec]) -> EnsembleClassifier:
         """Untrained: one round of bagging or boosting for each spec."""
         factory = self._factory_for(0.9 / len(specs))
         networks = [spec for spec in specs if spec.kind == "mlp"]

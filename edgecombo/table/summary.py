@@ -7,8 +7,9 @@ import numpy as np
 
 from edgecombo.budget.fitting import INT8_ALLOWANCE
 from edgecombo.budget.tradeoff import add_tradeoff
+from edgecombo.ensemble.summary import add_int8_agreement, add_members, note_consistency
 from edgecombo.report.errorrate import ErrorRate
-from edgecombo.report.outcome import Outcome, Table, counted
+from edgecombo.report.outcome import Outcome, counted
 from edgecombo.table.scoring import confusion_of, recall_figures, table_by_label
 from edgecombo.table.selection import TableCandidate, TableSelection
 from edgecombo.table.validation import TableValidation
@@ -28,15 +29,13 @@ def summarise(path: Path, validation: TableValidation, selection: TableSelection
     outcome = Outcome(title, figures, notes=data.notes + validation.split.notes)
     outcome.figures["columns"] = data.schema.columns
     _add_members(outcome, validation, chosen)
-    if dropped := [name for name in selection.members if name not in chosen.first.members_]:
+    if dropped := [name for name in selection.whole.members if name not in chosen.ensemble.members]:
         outcome.notes.append(f"Left out, as adding nothing on held-out rows: {', '.join(dropped)}.")
     _add_held_out(outcome, validation, chosen)
     # Members that have no int8 form give the same file twice.
-    candidates = {
-        (e.candidate.name, e.candidate.cost): e.candidate for e in [*selection.entries, chosen]
-    }
-    add_tradeoff(outcome, list(candidates.values()), chosen.candidate, validation.options.budget)
-    budget, accuracy = validation.options.budget, chosen.candidate.accuracy
+    candidates = {(each.name, each.cost): each for each in [*selection.candidates, chosen]}
+    budget, accuracy = validation.options.budget, chosen.accuracy
+    add_tradeoff(outcome, list(candidates.values()), chosen, budget)
     if any(
         c.accuracy > accuracy + INT8_ALLOWANCE and c.cost.fits(budget) for c in candidates.values()
     ):
@@ -50,21 +49,19 @@ def summarise(path: Path, validation: TableValidation, selection: TableSelection
 
 
 def _add_members(outcome: Outcome, validation: TableValidation, chosen: TableCandidate) -> None:
-    ensemble, metadata = chosen.first, chosen.draft.metadata
+    ensemble, metadata = chosen.ensemble.first, chosen.draft.metadata
     accuracies = map(
         validation.accuracy, ensemble.member_probabilities(validation.held_out.features)
     )
     accuracy_of = dict(zip(ensemble.members_, accuracies, strict=True))
-    outcome.member_weights = {member["name"]: member["weight"] for member in metadata["members"]}
-    rows = [
-        [name, _shape(ensemble.members_[name]), f"{accuracy_of[name]:.2%}", f"{weight:.3f}"]
-        # Boosting may stop earlier in one training than in the other.
-        if name in accuracy_of
-        else [name, "", "", f"{weight:.3f}"]
-        for name, weight in outcome.member_weights.items()
-    ]
-    columns = ["member", "hidden units", "held-out accuracy", "weight"]
-    outcome.tables.append(Table(f"Members, combined by {ensemble.combiner}", columns, rows))
+    weights = {member["name"]: member["weight"] for member in metadata["members"]}
+    # Boosting may stop earlier in one training than in the other.
+    scored = [name for name in weights if name in accuracy_of]
+    columns = {
+        "hidden units": {name: _shape(ensemble.members_[name]) for name in scored},
+        "held-out accuracy": {name: f"{accuracy_of[name]:.2%}" for name in scored},
+    }
+    add_members(outcome, f"Members, combined by {ensemble.combiner}", weights, columns)
     outcome.figures |= {key: metadata[key] for key in ("combiner", "precision")}
     outcome.figures["members"] = [
         member | {"held_out_accuracy": accuracy_of.get(member["name"])}
@@ -78,13 +75,13 @@ def _add_members(outcome: Outcome, validation: TableValidation, chosen: TableCan
         )
     ratio = outcome.figures["consistency_ratio"] = ensemble.consistency_ratio_
     if ratio is not None:
-        outcome.notes.append(f"AHP consistency ratio: {ratio:.3f} (under 0.1 is consistent).")
+        note_consistency(outcome, f"{ratio:.3f}")
 
 
 def _add_held_out(outcome: Outcome, validation: TableValidation, chosen: TableCandidate) -> None:
     split, labels = validation.split, validation.data.labels
     rows = np.concatenate([np.flatnonzero(mask) for mask in (split.held, *split.folds)])
-    further = [validation.cross_predict(chosen.first, fold) for fold in split.folds]
+    further = [validation.cross_predict(chosen.ensemble.first, fold) for fold in split.folds]
     predicted = np.concatenate([chosen.predicted, *further])
     wrong = predicted != labels[rows]
     error = float(wrong.mean())
@@ -103,11 +100,8 @@ def _add_held_out(outcome: Outcome, validation: TableValidation, chosen: TableCa
         f"{how}. They then trained on all rows."
     )
     _note_rare_classes(outcome, validation, recalls["recall"])
-    if chosen.candidate.int8:
-        outcome.figures["held_out"]["int8_agreement"] = chosen.agreement
-        outcome.notes.append(
-            f"There, int8 gives the same label as float32 on {chosen.agreement:.2%}."
-        )
+    if chosen.int8:
+        add_int8_agreement(outcome, chosen.agreement)
 
 
 def _interval(wrong: Array, units: Array) -> tuple[float, float]:

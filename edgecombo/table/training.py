@@ -1,34 +1,37 @@
 """`train_table`: from a labelled table to the most accurate ensemble within a budget."""
 
-import os
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
 
 from edgecombo.budget.cost import price
-from edgecombo.budget.devices import find_device
+from edgecombo.budget.fitting import INT8_ALLOWANCE
 from edgecombo.budget.limits import Budget
 from edgecombo.ensemble.classifier import EnsembleClassifier
-from edgecombo.options import PRECISIONS, Options
+from edgecombo.ensemble.fusion import check_combiner
+from edgecombo.options import AnyPath, Options, make_options
+from edgecombo.pipeline import TrainingPipeline
 from edgecombo.report.outcome import Outcome
 from edgecombo.table.dataset import read_training_table
-from edgecombo.table.selection import TableSelection, select_model
+from edgecombo.table.selection import TableCandidate, TableSelection, adds_nothing, score_file
+from edgecombo.table.sizing import MemberSearch
 from edgecombo.table.summary import summarise
-from edgecombo.table.validation import TableValidation
+from edgecombo.table.validation import TableEnsemble, TableValidation
 from edgecombo_export.draft import Draft
 from edgecombo_export.table.verify import TieWarning
-from edgecombo_runtime.errors import InputError
+from edgecombo_runtime.errors import BudgetError
 from edgecombo_runtime.table import TableModel
 
 
-@dataclass(frozen=True)
+@dataclass
 class TrainedTable:
     """What `train_table` gives and `export` takes. `summary` is what the command prints."""
 
     validation: TableValidation
     selection: TableSelection
-    summary: Outcome
+    summary: Outcome = field(default_factory=lambda: Outcome(""))
 
     @property
     def labels(self) -> list[str]:
@@ -37,7 +40,7 @@ class TrainedTable:
     @property
     def ensemble(self) -> EnsembleClassifier:
         """The members and their weights. It takes rows after imputing and one-hot encoding."""
-        return self.selection.chosen.final
+        return self.selection.chosen.ensemble.final
 
     def draft(self, precision: str = "auto") -> Draft[TableModel]:
         if precision == "auto":
@@ -48,10 +51,10 @@ class TrainedTable:
 
 
 def train_table(
-    data: str | os.PathLike[str],
+    data: AnyPath,
     *,
     label: str = "label",
-    budget: Budget | str | os.PathLike[str] | None = None,
+    budget: Budget | AnyPath | None = None,
     members: Sequence[str] | None = None,
     combiner: str = "ahp",
     precision: str = "auto",
@@ -69,38 +72,64 @@ def train_table(
     The arguments are the options of `edgecombo export`. `budget` is a `Budget`, or a device's
     name or TOML file. If nothing fits it, `BudgetError` is raised.
     """
-    if isinstance(budget, str | os.PathLike):
-        budget = find_device(os.fspath(budget)).budget
-    options = Options(
-        budget=budget or Budget(),
-        members=_names(members or ()) or None,
-        combiner=combiner,
-        precision=precision,
-        seed=seed,
-        jobs=jobs,
-        group_weights=dict(group_weights or {}),
-        encoding=encoding,
-        class_weights=class_weights,
-        label=label,
-        group=group,
-        ignore=_names(ignore),
-        keep=_names(keep),
-    )
-    return train_on_table(Path(data), options)
+    options = make_options(locals())
+    return TablePipeline(Path(data), options).run()[0]
 
 
-def train_on_table(path: Path, options: Options) -> TrainedTable:
-    if options.precision not in PRECISIONS:
-        known = ", ".join(PRECISIONS)
-        raise InputError(f"the precision is one of {known}, not {options.precision!r}")
-    if options.class_weights not in (None, "balanced"):
-        raise InputError(f'class_weights is "balanced" or None, not {options.class_weights!r}')
-    validation = TableValidation(read_training_table(path, options), options)
-    # The scores printed are the file's own, so how it settles a tie is no news.
-    with warnings.catch_warnings(action="ignore", category=TieWarning):
-        selection = select_model(validation)
-    return TrainedTable(validation, selection, summarise(path, validation, selection))
+class TablePipeline(TrainingPipeline[TableEnsemble, TableCandidate, TrainedTable]):
+    """Each member is refitted on all rows as it is trained, since that can change its size."""
 
+    def __init__(self, path: Path, options: Options) -> None:
+        super().__init__(options)
+        check_combiner(self.combiner)
+        self._path = path
+        self._validation = TableValidation(read_training_table(path, options), options)
 
-def _names(names: Sequence[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
+    def select(self, precisions: Sequence[str]) -> TableSelection:
+        """If int8 turns out to cost accuracy, members are also sized and trained for float."""
+        # The scores printed are the file's own, so how it settles a tie needs no warning.
+        with warnings.catch_warnings(action="ignore", category=TieWarning):
+            first = super().select(precisions)
+            chosen = first.chosen
+            if len(precisions) == 1 or (chosen.usable and chosen.int8_loss < INT8_ALLOWANCE):
+                return first
+            try:
+                in_float = super().select(["float32"])
+            except BudgetError:
+                return first
+        best = first if self.choose([chosen, in_float.chosen]) is chosen else in_float
+        return replace(best, candidates=first.candidates + in_float.candidates)
+
+    def fit(self, precision: str) -> TableEnsemble:
+        return MemberSearch(self._validation, precision, self.combiner).ensemble()
+
+    def without_weakest(self, ensemble: TableEnsemble) -> TableEnsemble | None:
+        if len(members := dict(ensemble.members)) < 2:
+            return None
+        del members[[*members][self._validation.least_useful([*members.values()], self.combiner)]]
+        return self._validation.ensemble(members, self.combiner)
+
+    def is_as_good(self, fewer: TableEnsemble, before: TableEnsemble, whole: TableEnsemble) -> bool:
+        named = self.options.members
+        return not named and adds_nothing(self._validation, fewer, before, self.combiner)
+
+    def shortlist(
+        self, good: list[TableEnsemble], worse: list[TableEnsemble], precisions: Sequence[str]
+    ) -> tuple[list[tuple[TableEnsemble, str]], list[tuple[TableEnsemble, str]]]:
+        """Only the smallest good subset competes: few held-out rows make accuracy a noisy guide."""
+        others = [*worse, good[0]] if len(good) > 1 else worse
+        return list(product(good[-1:], precisions)), list(product(others, precisions[:1]))
+
+    def evaluate(self, ensemble: TableEnsemble, precision: str) -> TableCandidate:
+        return score_file(self._validation, ensemble, precision)
+
+    def choose(self, candidates: Sequence[TableCandidate]) -> TableCandidate:
+        usable = [each for each in candidates if each.usable and each.cost.fits(self.budget)]
+        return super().choose(usable or candidates)
+
+    def refit(self, selection: TableSelection) -> TrainedTable:
+        return TrainedTable(self._validation, selection)
+
+    def summarise(self, trained: TrainedTable, selection: TableSelection) -> Outcome:
+        trained.summary = summarise(self._path, self._validation, selection)
+        return trained.summary

@@ -64,6 +64,14 @@ class ValidatedMember:
 Members = Mapping[str, ValidatedMember]
 
 
+class TableEnsemble(NamedTuple):
+    """`first` is to be scored, and `final` written. Bagging and boosting list no `members`."""
+
+    members: Members
+    first: EnsembleClassifier
+    final: EnsembleClassifier
+
+
 class TableValidation:
     """A table, split once: every choice is made on the same held-out rows."""
 
@@ -116,15 +124,14 @@ class TableValidation:
             seed=self.options.seed,
         )
 
-    def ensembles(
-        self, members: Members, combiner: str
-    ) -> tuple[EnsembleClassifier, EnsembleClassifier]:
-        """Of the first members, to be scored, and of the final ones, to be written."""
+    def ensemble(self, members: Members, combiner: str) -> TableEnsemble:
         fusion = self.fuse(list(members.values()), combiner)
         first = {name: member.first for name, member in members.items()}
         final = {name: member.final for name, member in members.items()}
         assemble = EnsembleClassifier.of_fitted
-        return assemble(first, fusion, combiner), assemble(final, fusion, combiner)
+        return TableEnsemble(
+            members, *(assemble(each, fusion, combiner) for each in (first, final))
+        )
 
     def losses(self, members: Sequence[ValidatedMember], combiner: str = "average") -> Array:
         """Each row's squared error, which tells models apart on fewer rows than accuracy does."""
