@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from edgecombo.options import Options
-from edgecombo.speech.architecture import Architecture
+from edgecombo.speech.architecture import Architecture, training_metadata
 from edgecombo.speech.graphs import FineGraph, fine_bank
 from edgecombo.speech.utterances import LabelSet
 from edgecombo_export.layers import Layer
@@ -38,7 +38,8 @@ def default():
     """The model, with random weights, and its file in each precision."""
     model = DEFAULT.initial_model(LABELS, Options(), np.random.default_rng(0))
     members = [replace(each, weight=1 + index) for index, each in enumerate(model.members)]
-    model = replace(model, members=members)
+    metadata = training_metadata([1 / model.classes] * model.classes, 10, Options())
+    model = replace(model, members=members, metadata=metadata)
     rows = FineGraph(model.features)(fine_bank(audio(2) / 32768))
     return model, _files(quantise(model, rows), model)
 

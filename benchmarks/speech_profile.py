@@ -5,7 +5,7 @@ python benchmarks/speech_profile.py
 
 import json
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -59,19 +59,21 @@ def operator_shares(model, pcm):
         for _ in range(30):
             engine.run({"audio": hops, **zero_state(engine)})
         events = json.loads(engine.end_trace().read_bytes())
-    micros = Counter()
+    nodes, micros = defaultdict(list), Counter()
     for event in events:
         if event["name"].endswith("_kernel_time"):
-            micros[event["args"]["op_name"]] += event["dur"]
+            nodes[event["name"], event["args"]["op_name"]].append(event["dur"])
+    for (_, operator), durations in nodes.items():
+        micros[operator] += np.median(durations)
     return ", ".join(f"{name} {us / micros.total():.0%}" for name, us in micros.most_common(6))
 
 
 def profile(name, model):
     push, times = model.stream().push, []
     for hop in chunks(audio(30)):
-        start = time.thread_time()
+        start = time.perf_counter()
         push(hop)
-        times.append(time.thread_time() - start)
+        times.append(time.perf_counter() - start)
     stages = ", ".join(f"{key} {share:.0%}" for key, share in stage_shares(model.engine).items())
     print(f"\n{name}, int8")
     print(f"  A 10 ms push: floor {floor_us(model, 1):.1f} us; {stages}")

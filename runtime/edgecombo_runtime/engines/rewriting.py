@@ -26,7 +26,7 @@ def rewritten(data: bytes, run: Callable[[bytes], dict[str, Array]]) -> bytes:
     graph = wire.read_message(b"".join(model[GRAPH]))
     nodes = list(map(Node.read, graph[NODE]))
     inputs, outputs = (list(map(wire.name_of, graph[ports])) for ports in (INPUT, OUTPUT))
-    varying, needed = set(inputs), set()
+    varying, needed = set(inputs), set[str]()
     for node in nodes:
         if varying.intersection(node.inputs):
             needed.update(node.outputs, node.inputs if node.operator in _RULES else ())

@@ -5,7 +5,7 @@ onnxruntime has opened already, so it checks nothing.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from struct import unpack
 from typing import Any, NamedTuple
 
@@ -71,7 +71,7 @@ def read_message(data: bytes) -> Fields:
     return fields
 
 
-def message(fields: dict[int, Iterable[Any]] | Fields) -> bytes:
+def message(fields: Mapping[int, Iterable[Any]]) -> bytes:
     parts = []
     for number, values in fields.items():
         for value in values:
