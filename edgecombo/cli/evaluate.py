@@ -2,7 +2,7 @@
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from edgecombo.cli.arguments import DATA_HELP, add_data_arguments, options_from
 from edgecombo.cli.kinds import check_outputs, check_suits, commands_for
@@ -45,7 +45,7 @@ def execute(arguments: argparse.Namespace) -> int:
     check_outputs([arguments.report], model.kind, arguments.data, options, locate(arguments.model))
     commands = commands_for(model.kind, options)
     if arguments.words is not None or "words" in model.metadata:
-        outcome = _spotting(model, arguments, options)
+        outcome = _spotting(cast("SpeechModel", model), arguments, options)
     elif arguments.sensitivity is not None:
         raise InputError("--sensitivity is for phrases: name them with --words")
     else:

@@ -56,7 +56,7 @@ class Loop(Graph):
         outputs = [
             value.op("Identity") for value in (*map(self._next.__getitem__, states), *results)
         ]
-        ports = (
+        reads, writes = (
             [helper.make_tensor_value_info(value.name, TensorProto.FLOAT, None) for value in values]
             for values in (inputs, outputs)
         )
@@ -65,7 +65,7 @@ class Loop(Graph):
             len(outputs),
             *(outer.input(f"{STATE_PREFIX}_{name}", shape) for name, (_, shape) in states.items()),
             *(rows for rows, _ in self._rows),
-            body=helper.make_graph(self.nodes, "hop", *ports),
+            body=helper.make_graph(self.nodes, "hop", reads, writes),
             num_scan_inputs=len(self._rows),
         )
         for value, (name, (_, shape)) in zip(given, states.items(), strict=False):

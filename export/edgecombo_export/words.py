@@ -60,6 +60,8 @@ def add_words(
     that are too short to be safe.
     """
     model = load_bytes(model_bytes)
+    if not isinstance(model, SpeechModel):
+        raise InputError(f"phrases need a speech model, not a {model.kind} model")
     known = Phrases(model, phrases, pronunciations, sensitivity)
     if len(known.texts) > MAX_PHRASES:
         raise InputError(f"a file may listen for {MAX_PHRASES} phrases, not {len(known.texts):,}")

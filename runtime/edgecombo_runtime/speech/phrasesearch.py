@@ -45,7 +45,7 @@ class PhraseSearch:
                 add(rows[span + frame - 1], staying[frame], row)
                 maximum(row, entering[frame], out=row)
             fresh = table[span + first : span + end]
-            maximum.reduce(fresh.take(graph.joins, 1), 1, None, fresh[:, self._slots :])
+            maximum.reduce(fresh.take(graph.joins, 1), 1, out=fresh[:, self._slots :])
         totals: Array = table[span : span + count].take(graph.finals, 1)
         table[:span] = table[count : count + span]
         return totals

@@ -23,7 +23,7 @@ SHORTEST_FRAMES = 3
 # and held vowels, which would otherwise break into pieces, the most. A pause costs the least.
 LEAST_NATS, MOST_NATS = 3, 20
 NATS_PER_SQUARE_FRAME = 1 / 30
-BATCH_MS = 80
+BATCH_MS = 60
 
 
 class Segment(NamedTuple):

@@ -17,7 +17,7 @@ from edgecombo_runtime.speech.stream import Frames
 if TYPE_CHECKING:
     from edgecombo_runtime.speech.model import SpeechModel
 
-BATCH_MS = 80
+BATCH_MS = 50
 
 
 class Detection(NamedTuple):
@@ -36,6 +36,7 @@ class PhraseDecoder:
         self._phrases = phrases
         self._search = PhraseSearch(phrases.spotting_graph())
         self._bars = phrases.spotting_thresholds * SCALE
+        self._now: int
         self.reset()
 
     def push(self, frames: Frames) -> list[Detection]:
@@ -45,16 +46,15 @@ class PhraseDecoder:
             is_over = totals > self._bars
             end = self._now + len(totals)
             if self._now < self._open_until or is_over.any():
-                found += self._follow(totals, is_over.any(axis=1).tolist())
+                found += self._follow(totals, is_over)
             self._now = end
         return found
 
     def flush(self) -> list[Detection]:
         """End the utterance. Times go on counting from where it ended."""
         now = self._now
-        found = self._follow(
-            np.tile(self._bars - SCALE, (SETTLE_FRAMES, 1)), [False] * SETTLE_FRAMES
-        )
+        totals = np.tile(self._bars - SCALE, (SETTLE_FRAMES, 1))
+        found = self._follow(totals, totals > self._bars)
         self.reset()
         self._now = self._tracked = self._origin = now
         return found
@@ -64,14 +64,14 @@ class PhraseDecoder:
         self._peaks = Peaks(*np.zeros((3, len(self._bars))))
         self._now = self._tracked = self._origin = self._open_until = 0
 
-    def _follow(self, totals: Array, any_over: list[bool]) -> list[Detection]:
+    def _follow(self, totals: Array, is_over: Array) -> list[Detection]:
         """Peaks are tracked only at the frames where one may change or fall due."""
         nats, lengths = unpacked(totals)
         heights = nats - self._phrases.spotting_thresholds + 1
         found = []
-        for index, is_over in enumerate(any_over):
+        for index, any_over in enumerate(np.logical_or.reduce(is_over, 1)):
             now = self._now + index + 1
-            if is_over:
+            if any_over:
                 self._open_until = now + SETTLE_FRAMES
             elif now > self._open_until:
                 continue
