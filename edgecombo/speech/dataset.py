@@ -1,6 +1,6 @@
 """The training set, and the endless batches of augmented speech that are drawn from it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -33,7 +33,8 @@ CLIPS, CLIP_SECONDS = 12, 10
 class Batch(NamedTuple):
     """The next hops of several streams, each a run of utterances that `starts` marks.
 
-    A row's `truth` is the class of the frame LOOK_AHEAD_HOPS earlier.
+    A row's `truth` is the class of the frame LOOK_AHEAD_HOPS earlier or, where there is a teacher,
+    that frame's probability of each class.
     """
 
     rows: Array
@@ -41,14 +42,28 @@ class Batch(NamedTuple):
     starts: Array
 
 
+class Extra(NamedTuple):
+    """Endless examples from outside the corpus, and their share of all the frames."""
+
+    examples: Callable[[np.random.Generator], Iterator[Example]]
+    share: float
+
+
 @dataclass(frozen=True)
 class Dataset:
-    """What is learned from. `warps` are the off-line warps of the speakers who have one."""
+    """What is learned from. `warps` are the off-line warps of the speakers who have one.
+
+    `relabel` gives each example the truth to learn.
+    A `teacher` turns an example into each row's probabilities, to be learned in place of its truth.
+    """
 
     utterances: Sequence[Utterance]
     label_set: LabelSet
     warps: Mapping[str, float] = field(default_factory=dict)
     augmentation: Augmentation = field(default_factory=Augmentation)
+    extras: Sequence[Extra] = ()
+    relabel: Callable[[Example], Example] | None = None
+    teacher: Callable[[Example, float | None], Array] | None = None
 
     @property
     def frames(self) -> int:
@@ -88,6 +103,22 @@ class Dataset:
                 ):
                     yield each, self.warp_of(utterance) / each.scale
 
+    def mixed_examples(self, random: np.random.Generator) -> Iterator[tuple[Example, float]]:
+        """With the extras, whose ideal warp is not known beyond their augmentation."""
+        sources: list[Iterator[tuple[Example, float]]] = [
+            ((e, 1 / e.scale) for e in extra.examples(random)) for extra in self.extras
+        ]
+        shares = [extra.share for extra in self.extras]
+        if self.utterances:
+            sources.append(self.examples(random))
+            shares.append(1 - sum(shares))
+        given = np.zeros(len(sources))
+        while True:
+            furthest_behind = given.argmin()
+            example, warp = next(sources[furthest_behind])
+            given[furthest_behind] += len(example.truth) / shares[furthest_behind]
+            yield self.relabel(example) if self.relabel else example, warp
+
     @cached_property
     def _repeats(self) -> Array:
         """How often each utterance comes in a pass: more often if its group is outnumbered."""
@@ -99,14 +130,18 @@ class Dataset:
     def batches(
         self, features: Features, streams: int, hops: int, random: np.random.Generator
     ) -> Iterator[Batch]:
-        graph, examples = FineGraph(features), self.examples(random)
+        graph, examples = FineGraph(features), self.mixed_examples(random)
 
         def next_utterance() -> Batch:
             example, warp = next(examples)
             warp *= np.exp(random.normal(0, CARRIED_SPREAD))
-            rows = graph(example.fine, warp if random.random() < CARRIED_SHARE else None)
-            truth = np.full(len(rows), UNLABELLED, np.int16)
-            truth[LOOK_AHEAD_HOPS:] = example.truth
+            carried = warp if random.random() < CARRIED_SHARE else None
+            rows = graph(example.fine, carried)
+            if self.teacher:
+                truth = self.teacher(example, carried)
+            else:
+                truth = np.full(len(rows), UNLABELLED, np.int16)
+                truth[LOOK_AHEAD_HOPS:] = example.truth
             return Batch(rows, truth, np.arange(len(rows)) == 0)
 
         def stream() -> Iterator[Batch]:
@@ -122,7 +157,8 @@ class Dataset:
 
     def calibration_rows(self, features: Features, random: np.random.Generator) -> Array:
         """Augmented rows, so that int8's ranges cover loud, quiet and noisy audio too."""
-        graph, examples = FineGraph(features), islice(self.examples(random), CALIBRATION_EXAMPLES)
+        graph = FineGraph(features)
+        examples = islice(self.mixed_examples(random), CALIBRATION_EXAMPLES)
         return np.concatenate([graph(each.fine[:CALIBRATION_HOPS]) for each, _ in examples])
 
     def clips(self) -> list[Array]:

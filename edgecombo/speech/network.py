@@ -8,11 +8,11 @@ from typing import Self
 import numpy as np
 from scipy.special import softmax
 
-from edgecombo.ensemble.backprop import Perceptron, softmax_error
+from edgecombo.ensemble.backprop import Perceptron
 from edgecombo.speech.dataset import Batch
 from edgecombo.speech.lstm import LstmModule
 from edgecombo.speech.modules import DenseModule, MemoryModule, Module
-from edgecombo.speech.utterances import UNLABELLED
+from edgecombo.speech.utterances import SOME_SOUND, UNLABELLED
 from edgecombo_export.layers import Network
 from edgecombo_export.speech.features import LOOK_AHEAD_HOPS
 from edgecombo_export.speech.memory import Memory
@@ -29,6 +29,8 @@ class SpeechNetwork:
     def __init__(self, model: AcousticModel, train_encoder: bool = True) -> None:
         self._start, self._train_encoder = model, train_encoder and bool(model.encoder)
         self._encoder = _chain(model.encoder)
+        self._is_sound = np.zeros(model.classes, np.float32)
+        self._is_sound[: len(model.labels)] = ~np.isin(model.labels, model.silence_labels)
         last = model.encoder[-1].memory if model.encoder else None
         self._members: list[list[Module]] = [
             [*_chain([member.recurrent]), DenseModule(member.layers)]
@@ -84,12 +86,22 @@ class SpeechNetwork:
 
     def learn(self, batch: Batch) -> None:
         """Each member lowers its own cross-entropy, and the encoder the sum of them."""
-        truth, errors = batch.truth.ravel(), []
-        for logits in self.forward(batch.rows, batch.starts):
-            error = softmax_error(logits.reshape(len(truth), -1), truth)
-            error[truth == UNLABELLED] = 0
-            errors.append(error.reshape(logits.shape))
-        self.backward(errors)
+        self.backward([self._error(x, batch.truth) for x in self.forward(batch.rows, batch.starts)])
+
+    def _error(self, logits: Array, truth: Array) -> Array:
+        # The clip keeps denormal numbers out of the products.
+        error: Array = np.exp(np.maximum(logits - logits.max(axis=2, keepdims=True), -30))
+        error /= error.sum(axis=2, keepdims=True)
+        if truth.ndim == logits.ndim:
+            error *= truth.sum(axis=2, keepdims=True)
+            return np.asarray(error - truth)
+        labelled, unnamed = np.nonzero(truth >= 0), truth == SOME_SOUND
+        error[(*labelled, truth[labelled])] -= 1
+        error[truth == UNLABELLED] = 0
+        if unnamed.any():
+            sounds = error[unnamed] * self._is_sound
+            error[unnamed] -= sounds / sounds.sum(axis=1, keepdims=True)
+        return error
 
     def probabilities(self, rows: Array) -> Array:
         """(members, frames, classes) for one utterance's rows, look-ahead included."""

@@ -14,6 +14,8 @@ from edgecombo.data.corpus import Corpus, read_corpus
 from edgecombo.data.recording import Tally
 from edgecombo.ensemble.fusion import COMMITTEES, Fusion, check_combiner
 from edgecombo.options import PRECISIONS, VTLN_MODES, WARP_SHAPES, Options, check_group_weights
+from edgecombo.speech import keywords
+from edgecombo.speech.adapting import build_on
 from edgecombo.speech.architecture import (
     Architecture,
     check_kinds,
@@ -26,11 +28,12 @@ from edgecombo.speech.holdout import Split, split_utterances
 from edgecombo.speech.noises import read_noises
 from edgecombo.speech.offline_vtln import OfflineWarps
 from edgecombo.speech.online_vtln import fit_tracker
+from edgecombo.speech.rejection import Rejection
 from edgecombo.speech.result import TrainedSpeech
 from edgecombo.speech.rooms import read_rooms
 from edgecombo.speech.selection import Validation
 from edgecombo.speech.summary import summarise
-from edgecombo.speech.trainer import LEARNING_RATE, Trainer, training_frames
+from edgecombo.speech.trainer import Trainer, training_frames
 from edgecombo.speech.transcripts import time_transcripts
 from edgecombo.speech.utterances import LabelSet, read_utterances
 from edgecombo_export.speech.model import AcousticModel
@@ -46,8 +49,9 @@ AnyPath = str | os.PathLike[str]
 
 
 def train_speech(
-    data: AnyPath | Sequence[AnyPath],
+    data: AnyPath | Sequence[AnyPath] | None = None,
     *,
+    base: AnyPath | None = None,
     lexicon: AnyPath | None = None,
     noise: AnyPath | None = None,
     rooms: AnyPath | None = None,
@@ -70,6 +74,7 @@ def train_speech(
 
     The arguments are the options of `edgecombo export`. `budget` is a `Budget`, or a device's
     name or TOML file. If nothing fits it, `BudgetError` is raised before any training.
+    `base` is `--from`: a file or a ready model's name, to adapt to the data or to make smaller.
     """
     if isinstance(budget, str | os.PathLike):
         budget = find_device(os.fspath(budget)).budget
@@ -85,12 +90,15 @@ def train_speech(
         warp_shape=warp_shape,
         effort=effort,
         encoding=encoding,
+        base=_path(base),
         lexicon=_path(lexicon),
         noise=_path(noise),
         rooms=_path(rooms),
         fill_budget=budget is not None,
     )
     check_options(options)
+    if data is None:
+        return train_on(None, options)
     corpus = read_corpus(data, tier=tier, label_map=label_map, speakers=speakers, encoding=encoding)
     return train_on(corpus, options)
 
@@ -110,9 +118,13 @@ def check_options(options: Options) -> None:
         raise InputError(f"the effort lies between {EFFORTS[0]} and {EFFORTS[1]}")
 
 
-def train_on(corpus: Corpus, options: Options) -> TrainedSpeech:
+def train_on(corpus: Corpus | None, options: Options) -> TrainedSpeech:
     # These products are too small to gain from BLAS threads, which would spin.
     with threadpool_limits(1):
+        if options.base:
+            return build_on(options.base, corpus, options)
+        if corpus is None:
+            raise InputError("name the data to learn from, or a base model")
         return _train_on(corpus, options)
 
 
@@ -121,11 +133,21 @@ def _train_on(corpus: Corpus, options: Options) -> TrainedSpeech:
     training = replace(dataset, utterances=split.training)
     random = np.random.default_rng(options.seed)
     trainer = Trainer(training_frames(training, options.effort), random, options.jobs)
-    model, fusion = fit_model(architecture, training, trainer, options)
+    rejection, segment_hops = Rejection.of(training), dataset.segment_hops
+    training = rejection.added_to(training, trainer.frames, random)
+    if rejection.is_of_words and (start := keywords.head_start(dataset.label_set, options, random)):
+        trainer = replace(trainer, learning_rate=keywords.LEARNING_RATE)
+        model, fusion = trainer.fit("Training members", start, training), None
+    else:
+        model, fusion = fit_model(architecture, training, trainer, options)
+    if rejection.waits:
+        segment_hops = max(round(keywords.SURE_SHARE * segment_hops), 1)
+    metadata = {**model.metadata, **training_metadata(dataset.priors, segment_hops, options)}
+    dataset = replace(training, utterances=[*training.utterances, *split.held])
 
     validation = Validation(model, replace(dataset, utterances=split.held), options)
     trained = TrainedSpeech(
-        replace(model, metadata=training_metadata(dataset.priors, dataset.segment_hops, options)),
+        replace(model, metadata=metadata),
         fusion or validation.fit_fusion(model),
         dataset.calibration_rows(model.features, random),
         dataset.clips(),
@@ -133,10 +155,13 @@ def _train_on(corpus: Corpus, options: Options) -> TrainedSpeech:
     )
     selection = validation.select(trained)
     trained = selection.trained
+    shift = keywords.strictness(trained, split.held, rejection.words) if rejection.waits else 0
     if options.combiner not in COMMITTEES and training.frames < REFIT_UNDER * dataset.frames:
-        frames, rate = int(trainer.frames * REFIT_LENGTH), LEARNING_RATE * REFIT_RATE
+        frames, rate = int(trainer.frames * REFIT_LENGTH), trainer.learning_rate * REFIT_RATE
         refit = replace(trainer, frames=frames, learning_rate=rate)
         trained = replace(trained, model=refit.fit("Adding held-out data", trained.model, dataset))
+    trained = keywords.made_stricter(trained, shift) if shift else trained
+    notes += rejection.notes
     trained.summary = summarise(trained, selection, dataset, split.description, notes)
     return trained
 

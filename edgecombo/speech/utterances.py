@@ -20,6 +20,8 @@ from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError
 
 UNLABELLED = -1
+# A frame that is one of the model's sounds, with no telling which. Only made-up speech has these.
+SOME_SOUND = -2
 HOPS_A_SECOND = SAMPLE_RATE // HOP
 PACKING_STEP = 0.1
 NATS_A_DB = float(np.log(10) / 10)
@@ -42,7 +44,10 @@ class LabelSet:
 
     @classmethod
     def of(cls, recordings: Sequence[Recording]) -> "LabelSet":
-        labels = sorted({s.label for recording in recordings for s in recording.segments})
+        return cls.checked(sorted({s.label for each in recordings for s in each.segments}))
+
+    @classmethod
+    def checked(cls, labels: list[str]) -> "LabelSet":
         if len(labels) < 2 or all(map(is_silence, labels)):
             raise InputError(f"the corpus has only {', '.join(labels)}: it needs more sounds")
         if len(labels) > MAX_LABELS:

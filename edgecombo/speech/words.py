@@ -1,9 +1,11 @@
 """`with_words`: a speech model that listens for phrases, ready for `export`."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from edgecombo.budget.limits import Budget
+from edgecombo.options import Options
 from edgecombo.speech.result import TrainedSpeech
 from edgecombo_export.draft import Draft
 from edgecombo_export.words import add_words
@@ -13,6 +15,8 @@ from edgecombo_runtime.lexicon import Lexicon
 from edgecombo_runtime.speech.model import SpeechModel
 from edgecombo_runtime.speech.phrases import Texts, split_phrases
 from edgecombo_runtime.speech.reading import Pronouncing, read_lexicon
+
+SPARE_BYTES = 5000
 
 
 @dataclass(frozen=True)
@@ -61,3 +65,23 @@ def open_speech(source: str | os.PathLike[str]) -> SpeechModel:
 
 def read_pronunciations(path: Path | None, encoding: str | None = None) -> Lexicon | None:
     return read_lexicon(path, encoding) if path else None
+
+
+def with_phrases(draft: Draft[SpeechModel], options: Options) -> Draft[SpeechModel]:
+    """The draft with the command's `--words`, if there are any."""
+    return draft if options.words is None else add_phrases(draft.to_bytes(), options)
+
+
+def add_phrases(model_bytes: bytes, options: Options) -> Draft[SpeechModel]:
+    lexicon = read_pronunciations(options.lexicon, options.encoding)
+    return add_words(
+        model_bytes, options.words, pronunciations=lexicon, sensitivity=options.sensitivity
+    )
+
+
+def budget_for(draft: Draft[SpeechModel], options: Options) -> Budget:
+    """Unless a size or a device was named, a file may grow by its new labels and phrases."""
+    if options.fill_budget:
+        return options.budget
+    needed = round(len(draft.to_bytes()) + 2 * SPARE_BYTES, -4)
+    return replace(options.budget, max_size_bytes=max(options.budget.max_size_bytes, needed))

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from functools import cache
 from itertools import groupby
 from pathlib import Path
+from string import ascii_lowercase
 
 from edgecombo_runtime.lexicon.arpabet import PHONES
 from edgecombo_runtime.lexicon.words import Variants
@@ -22,6 +23,10 @@ def lookup(word: str) -> Variants:
     if packed is None:
         return ()
     return tuple(tuple(_PHONE_OF[code] for code in variant) for variant in packed.split(","))
+
+
+def words() -> list[str]:
+    return [word for letter in ascii_lowercase for word in _section(letter)]
 
 
 def pack(entries: Mapping[str, Variants], path: Path) -> None:
