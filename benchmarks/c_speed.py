@@ -42,11 +42,11 @@ def peers(job):
 def rows_for(shape, architecture, folder):
     # The emulated Python has only numpy and onnxruntime.
     from compiled import call, run_on
-    from speech_models import audio, chunks, untrained
 
     from edgecombo_export.c.source import write_source
     from edgecombo_runtime.loader import load_bytes
     from speech_estimators import front_end_tables, onnx_files
+    from speech_models import audio, chunks, untrained
     from timing import Ratio, interleave
 
     networks, files = untrained(architecture)
@@ -95,7 +95,6 @@ def rows_for(shape, architecture, folder):
 
 def main():
     from speech_models import SHAPES
-
     from table_data import print_table
 
     with TemporaryDirectory() as folder:

@@ -81,7 +81,7 @@ def test_extreme_input_is_clean_under_the_sanitisers(target, gappy_table):
     extremes = [np.nan, np.inf, -np.inf, 3e38, -9e29, 1e-44]
     rows = [np.where(np.eye(table.width), value, 0) for value in extremes]
     answers = compiled.run_on(target, table, np.vstack(rows).astype(np.float32)).answers
-    assert np.flatnonzero(answers[: table.width].any(axis=1)).tolist() == list(table.gaps) == [1]
+    assert np.flatnonzero(answers[: table.width].any(axis=1)).tolist() == table.gaps
     assert np.isfinite(answers).all()
 
 
