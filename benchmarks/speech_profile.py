@@ -17,7 +17,7 @@ from edgecombo.speech.architecture import Architecture
 from edgecombo.speech.utterances import LabelSet
 from edgecombo_export.dense import add_network
 from edgecombo_export.graph import Graph
-from edgecombo_export.int8 import Quantised
+from edgecombo_export.int8 import quantise_networks
 from edgecombo_export.layers import Layer
 from edgecombo_export.speech.state import zero_state
 from edgecombo_runtime.engines import open_engine
@@ -37,7 +37,7 @@ def floor_us(model, rows):
     builders = {
         "bare": lambda x: x.op("Neg"),
         "float": lambda x: add_network(x, [layer]),
-        "int8": lambda x: add_network(Quantised.of(x, sample), [layer]),
+        "int8": lambda x: add_network(x, quantise_networks([[layer]], sample)[0]),
     }
     jobs = {}
     for name, build in builders.items():

@@ -7,10 +7,8 @@ import numpy as np
 from edgecombo_export.graph import Value
 from edgecombo_export.int8 import (
     Int8Layer,
-    Quantised,
     add_int8_product,
     have_like_first_layers,
-    quantise_networks,
 )
 from edgecombo_export.layers import Layer, Network, joined, merged
 
@@ -18,18 +16,16 @@ from edgecombo_export.layers import Layer, Network, joined, merged
 MULTIPLY_ADDS_A_NODE = 30_000
 
 
-def add_network(x: Value | Quantised, network: Network) -> Value:
+def add_network(x: Value, network: Network) -> Value:
     return add_networks(x, [network])
 
 
-def add_networks(x: Value | Quantised, networks: Sequence[Network]) -> Value:
+def add_networks(x: Value, networks: Sequence[Network]) -> Value:
     """The float outputs of networks that read the same rows, side by side.
 
     Their first layers become one wide product where they can, and small last layers one
     block-diagonal product.
     """
-    if isinstance(x, Quantised):
-        x, networks = x.rows, quantise_networks(networks, x.sample)
     x = _as_read_by(networks[0][0], x)
     if len(networks) == 1 or not have_like_first_layers(networks):
         return joined([_add_layers(x, network) for network in networks], axis=1)

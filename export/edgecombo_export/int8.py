@@ -62,18 +62,6 @@ class Int8Layer(Layer):
         return cls(weights, bias, integers.activation, input=quantiser, scales=scales)
 
 
-@dataclass(frozen=True)
-class Quantised:
-    """Rows in a graph that are to be read as uint8, with examples of them to calibrate on."""
-
-    rows: Value
-    sample: Array
-
-    @classmethod
-    def of(cls, x: Value, sample: Array) -> "Quantised":
-        return cls(x, sample)
-
-
 def quantise_networks(
     networks: Sequence[Network],
     sample: Array,
