@@ -50,7 +50,7 @@ def over_seeds():
     defaults, combiners = [], []
     for name in SETS:
         runs = [export(name, seed=seed) for seed in range(5)]
-        errors, first = [run[2] for run in runs], runs[0][0].chosen.candidate
+        errors, first = [run[2] for run in runs], runs[0][0].chosen
         spread = f"{np.mean(errors):.2f} ({min(errors):.2f} to {max(errors):.2f})"
         kilobytes, seconds = first.cost.size_bytes / 1000, max(run[3] for run in runs)
         defaults.append(

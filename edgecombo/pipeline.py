@@ -8,12 +8,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Generic, Protocol, TypeVar, cast
+from typing import Generic, Protocol, TypeVar
 
 from threadpoolctl import threadpool_limits
 
 from edgecombo.budget.cost import price
-from edgecombo.budget.fitting import Candidate, choose, require_fit
+from edgecombo.budget.fitting import CandidateT, choose, require_fit
 from edgecombo.budget.tradeoff import NEIGHBOURS
 from edgecombo.options import Options
 from edgecombo.report.outcome import Outcome
@@ -26,7 +26,6 @@ class Exportable(Protocol):
 
 # Weighted members that did not train on the held-out data.
 EnsembleT = TypeVar("EnsembleT")
-CandidateT = TypeVar("CandidateT", bound=Candidate)
 TrainedT = TypeVar("TrainedT", bound=Exportable)
 
 
@@ -73,7 +72,7 @@ class TrainingPipeline(ABC, Generic[EnsembleT, CandidateT, TrainedT]):
         return Selection(whole, contenders + others, chosen)
 
     def choose(self, candidates: Sequence[CandidateT]) -> CandidateT:
-        return cast(CandidateT, choose(candidates, self.budget))
+        return choose(candidates, self.budget)
 
     def _prune(self, whole: EnsembleT) -> tuple[list[EnsembleT], list[EnsembleT]]:
         """Ever fewer members: `whole` and the subsets as good as it, then a few worse subsets."""

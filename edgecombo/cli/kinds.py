@@ -147,7 +147,7 @@ def check_outputs(
         # Reading a corpus is slow, and an earlier model or report is no part of one.
         may_be_data = output.exists() and output.resolve().suffix not in OWN_SUFFIXES
         if kind == "speech" and data and may_be_data:
-            from edgecombo.speech.commands import open_corpus
+            from edgecombo.speech.training import open_corpus
 
             check_output(output, open_corpus(data, options).files)
 

@@ -6,13 +6,12 @@ from pathlib import Path
 from edgecombo.budget.cost import price
 from edgecombo.budget.fitting import RESERVE_BYTES, require_fit
 from edgecombo.budget.tradeoff import add_cost
-from edgecombo.data.corpus import Corpus, read_corpus
 from edgecombo.options import Options
 from edgecombo.report.outcome import Outcome, counted
 from edgecombo.speech.evaluation import evaluate_corpus, shown_utterance
 from edgecombo.speech.result import TrainedSpeech
 from edgecombo.speech.studies.comparison import compare_speech
-from edgecombo.speech.training import check_options, train_on
+from edgecombo.speech.training import check_options, open_corpus, train_on
 from edgecombo.speech.words import (
     add_phrases,
     budget_for,
@@ -26,16 +25,6 @@ from edgecombo_runtime.speech.model import SpeechModel
 from edgecombo_runtime.speech.phrases import split_phrases
 
 USUAL_WORDS_BYTES = 25_000
-
-
-def open_corpus(data: Path, options: Options) -> Corpus:
-    return read_corpus(
-        data,
-        tier=options.tier,
-        label_map=options.label_map,
-        speakers=options.speakers,
-        encoding=options.encoding,
-    )
 
 
 def train(data: Path, options: Options) -> tuple[Draft, Outcome]:

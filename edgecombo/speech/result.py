@@ -9,7 +9,7 @@ import numpy as np
 from edgecombo.budget.cost import price
 from edgecombo.budget.limits import Budget
 from edgecombo.ensemble.fusion import Fusion
-from edgecombo.options import PRECISIONS
+from edgecombo.options import check_choice
 from edgecombo.report.outcome import Outcome
 from edgecombo.speech.graphs import FineGraph, fine_bank
 from edgecombo.speech.network import SpeechNetwork
@@ -20,7 +20,6 @@ from edgecombo_export.speech.quantisation import quantise
 from edgecombo_export.speech.verification import Reference, label_probabilities
 from edgecombo_export.speech.writer import draft_speech
 from edgecombo_runtime.arrays import Array
-from edgecombo_runtime.errors import InputError
 
 
 @dataclass
@@ -56,8 +55,7 @@ class TrainedSpeech:
 
     def exported(self, precision: str = "auto") -> AcousticModel:
         """The model as its file holds it."""
-        if precision not in PRECISIONS:
-            raise InputError(f"the precision is one of {', '.join(PRECISIONS)}, not {precision!r}")
+        check_choice("precision", precision)
         int8 = self.int8 if precision == "auto" else precision == "int8"
         return self._quantised if int8 else self._fused
 

@@ -7,10 +7,9 @@ import numpy as np
 from sklearn.metrics import confusion_matrix
 
 from edgecombo.budget.cost import price
-from edgecombo.budget.fitting import Candidate, choose
-from edgecombo.budget.tradeoff import NEIGHBOURS
+from edgecombo.budget.fitting import Candidate
 from edgecombo.ensemble.evidence import Evidence
-from edgecombo.ensemble.fusion import COMMITTEES, Fusion, fit_fusion
+from edgecombo.ensemble.fusion import Fusion, fit_fusion
 from edgecombo.options import Options
 from edgecombo.report.outcome import Confusion, counted
 from edgecombo.speech.augmentation import conditions
@@ -31,17 +30,12 @@ CAUTIOUS_CRITERIA = {"error": 0.4, "log_loss": 0.4, "disputes": 0.2}
 CLEAN = "as recorded"
 
 
-@dataclass(frozen=True)
-class Selection:
-    """Accuracies are of held-out frames. `member_accuracy` has the dropped members too."""
+@dataclass(frozen=True, kw_only=True)
+class SpeechCandidate(Candidate):
+    """`predicted` is its file's class for each held-out frame whose class is known."""
 
     trained: TrainedSpeech
-    chosen: Candidate
-    candidates: list[Candidate]
-    member_accuracy: dict[str, float]
-    confusion: Confusion
-    group_accuracy: dict[str, float]
-    condition_accuracy: dict[str, float]
+    predicted: Array
 
 
 class Validation:
@@ -101,37 +95,29 @@ class Validation:
             seed=options.seed,
         )
 
-    def select(self, trained: TrainedSpeech) -> Selection:
-        """Tries the model without its weakest members, and at each precision that is allowed."""
-        wanted, budget = self._options.precision, self._options.budget
-        models, all_answers, eligible = {}, {}, []
-        for subset, is_as_good in self._subsets(trained):
-            for precision in ("int8", "float32") if wanted == "auto" else (wanted,):
-                model = subset.exported(precision)
-                graph = FineGraph(model)
-                rows = np.concatenate([graph(fine)[LOOK_AHEAD_HOPS:] for fine in self._clean])
-                answers = rows.argmax(axis=1)[self._known]
-                name = f"{counted(len(model.members), 'member')}, {precision}"
-                cost = price(draft_speech(model), budget)
-                candidate = Candidate(name, cost, self._accuracy(answers), model.is_int8)
-                models[candidate] = replace(subset, int8=model.is_int8)
-                all_answers[candidate] = answers
-                if is_as_good:
-                    eligible.append(candidate)
-        chosen = choose(eligible, budget)
-        answers, labels = all_answers[chosen][self._scored], self._labels
-        truth, groups = self._truth[self._scored], self._groups[self._scored]
-        return Selection(
-            models[chosen],
-            chosen,
-            list(models),
-            self.member_accuracy,
-            Confusion(labels, confusion_matrix(truth, answers, labels=range(len(labels)))),
-            {g: float(np.mean((answers == truth)[groups == g])) for g in sorted(set(groups)) if g},
-            self._condition_accuracy(models[chosen]),
+    def score_file(self, trained: TrainedSpeech, precision: str) -> SpeechCandidate:
+        model = trained.exported(precision)
+        graph = FineGraph(model)
+        rows = np.concatenate([graph(fine)[LOOK_AHEAD_HOPS:] for fine in self._clean])
+        predicted = rows.argmax(axis=1)[self._known]
+        return SpeechCandidate(
+            f"{counted(len(model.members), 'member')}, {precision}",
+            price(draft_speech(model), self._options.budget),
+            self._accuracy(predicted),
+            model.is_int8,
+            trained=replace(trained, int8=model.is_int8),
+            predicted=predicted,
         )
 
-    def _condition_accuracy(self, trained: TrainedSpeech) -> dict[str, float]:
+    def confusion(self, predicted: Array) -> Confusion:
+        pairs, labels = (self._truth[self._scored], predicted[self._scored]), self._labels
+        return Confusion(labels, confusion_matrix(*pairs, labels=range(len(labels))))
+
+    def group_accuracy(self, predicted: Array) -> dict[str, float]:
+        right, groups = (predicted == self._truth)[self._scored], self._groups[self._scored]
+        return {g: float(right[groups == g].mean()) for g in sorted(set(groups)) if g}
+
+    def condition_accuracy(self, trained: TrainedSpeech) -> dict[str, float]:
         fused = trained.fusion(self._probabilities(trained.model))[:, : len(self._labels)]
         scored = np.tile(self._scored, 2)
         right, names = (
@@ -140,31 +126,12 @@ class Validation:
         )
         return {str(name): float(right[names == name].mean()) for name in np.unique(names)}
 
-    def _subsets(self, trained: TrainedSpeech) -> list[tuple[TrainedSpeech, bool]]:
-        """Without one weakest member after another, and whether those added nothing.
-
-        Accuracy alone is too noisy to show that. A few worse subsets are kept for the summary.
-        """
-        subset, is_as_good, whole_loss = trained, True, self._loss(trained)
-        subsets, worse = [(subset, is_as_good)], 0
-        droppable = self._options.combiner not in COMMITTEES
-        while droppable and len(subset.model.members) > 1 and worse < NEIGHBOURS:
-            members, weights = list(subset.model.members), subset.fusion.weights
-            del members[weights.argmin()]
-            model = replace(subset.model, members=members)
-            subset = replace(trained, model=model, fusion=self.fit_fusion(model))
-            is_minor = weights.min() < weights.mean() / 2
-            is_as_good = is_as_good and is_minor and self._loss(subset) <= whole_loss
-            worse += not is_as_good
-            subsets.append((subset, is_as_good))
-        return subsets
+    def log_loss(self, trained: TrainedSpeech) -> float:
+        fused = trained.fusion(self._probabilities(trained.model))
+        return float(-np.log(Evidence(fused[None], np.tile(self._truth, 2)).likelihoods).mean())
 
     def _probabilities(self, model: AcousticModel) -> list[Array]:
         return [self._answers[member.name] for member in model.members]
-
-    def _loss(self, trained: TrainedSpeech) -> float:
-        fused = trained.fusion(self._probabilities(trained.model))
-        return float(-np.log(Evidence(fused[None], np.tile(self._truth, 2)).likelihoods).mean())
 
     def _accuracy(self, answers: Array) -> float:
         return float((answers == self._truth)[self._scored].sum() / max(self._scored.sum(), 1))

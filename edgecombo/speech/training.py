@@ -1,19 +1,23 @@
 """`train_speech`: from a labelled corpus to the best ensemble within a budget."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from edgecombo.budget.devices import find_device
 from edgecombo.budget.limits import Budget
 from edgecombo.data.corpus import Corpus, read_corpus
 from edgecombo.data.recording import Tally
 from edgecombo.ensemble.fusion import COMMITTEES, Fusion, check_combiner
-from edgecombo.options import PRECISIONS, VTLN_MODES, WARP_SHAPES, Options, check_group_weights
+from edgecombo.options import (
+    AnyPath,
+    Options,
+    check_group_weights,
+    make_options,
+)
+from edgecombo.pipeline import Selection, TrainingPipeline
+from edgecombo.report.outcome import Outcome
 from edgecombo.speech import keywords
 from edgecombo.speech.adapting import build_on
 from edgecombo.speech.architecture import (
@@ -31,7 +35,7 @@ from edgecombo.speech.online_vtln import fit_tracker
 from edgecombo.speech.rejection import Rejection
 from edgecombo.speech.result import TrainedSpeech
 from edgecombo.speech.rooms import read_rooms
-from edgecombo.speech.selection import Validation
+from edgecombo.speech.selection import SpeechCandidate, Validation
 from edgecombo.speech.summary import summarise
 from edgecombo.speech.trainer import Trainer, training_frames
 from edgecombo.speech.transcripts import time_transcripts
@@ -45,7 +49,7 @@ REFIT_LENGTH, REFIT_RATE = 0.25, 0.3
 # It is left out if the members have already learned from this share of the corpus.
 REFIT_UNDER = 0.95
 
-AnyPath = str | os.PathLike[str]
+SpeechSelection = Selection[TrainedSpeech, SpeechCandidate]
 
 
 def train_speech(
@@ -76,94 +80,107 @@ def train_speech(
     name or TOML file. If nothing fits it, `BudgetError` is raised before any training.
     `base` is `--from`: a file or a ready model's name, to adapt to the data or to make smaller.
     """
-    if isinstance(budget, str | os.PathLike):
-        budget = find_device(os.fspath(budget)).budget
-    options = Options(
-        budget=budget or Budget(),
-        members=(members,) if isinstance(members, str) else tuple(members or ()) or None,
-        combiner=combiner,
-        precision=precision,
-        seed=seed,
-        jobs=jobs,
-        group_weights=dict(group_weights or {}),
-        vtln=vtln,
-        warp_shape=warp_shape,
-        effort=effort,
-        encoding=encoding,
-        base=_path(base),
-        lexicon=_path(lexicon),
-        noise=_path(noise),
-        rooms=_path(rooms),
-        fill_budget=budget is not None,
-    )
+    options = make_options(locals())
     check_options(options)
-    if data is None:
-        return train_on(None, options)
-    corpus = read_corpus(data, tier=tier, label_map=label_map, speakers=speakers, encoding=encoding)
-    return train_on(corpus, options)
+    return train_on(None if data is None else open_corpus(data, options), options)
 
 
-def _path(given: AnyPath | None) -> Path | None:
-    return None if given is None else Path(given)
+def open_corpus(data: AnyPath | Sequence[AnyPath], options: Options) -> Corpus:
+    return read_corpus(
+        data,
+        tier=options.tier,
+        label_map=options.label_map,
+        speakers=options.speakers,
+        encoding=options.encoding,
+    )
 
 
 def check_options(options: Options) -> None:
     check_kinds(options.members or ())
     check_combiner(options.combiner or "ahp")
-    choices = {"vtln": VTLN_MODES, "warp_shape": WARP_SHAPES, "precision": PRECISIONS}
-    for name, known in choices.items():
-        if (given := getattr(options, name)) not in known:
-            raise InputError(f"{name} is one of {', '.join(known)}, not {given!r}")
     if not EFFORTS[0] <= options.effort <= EFFORTS[1]:
         raise InputError(f"the effort lies between {EFFORTS[0]} and {EFFORTS[1]}")
 
 
 def train_on(corpus: Corpus | None, options: Options) -> TrainedSpeech:
-    # These products are too small to gain from BLAS threads, which would spin.
-    with threadpool_limits(1):
-        if options.base:
+    if options.base:
+        # These products are too small to gain from BLAS threads, which would spin.
+        with threadpool_limits(1):
             return build_on(options.base, corpus, options)
-        if corpus is None:
-            raise InputError("name the data to learn from, or a base model")
-        return _train_on(corpus, options)
+    if corpus is None:
+        raise InputError("name the data to learn from, or a base model")
+    return SpeechPipeline(corpus, options).run()[0]
 
 
-def _train_on(corpus: Corpus, options: Options) -> TrainedSpeech:
-    architecture, split, dataset, notes = prepare(corpus, options)
-    training = replace(dataset, utterances=split.training)
-    random = np.random.default_rng(options.seed)
-    trainer = Trainer(training_frames(training, options.effort), random, options.jobs)
-    rejection, segment_hops = Rejection.of(training), dataset.segment_hops
-    training = rejection.added_to(training, trainer.frames, random)
-    if rejection.is_of_words and (start := keywords.head_start(dataset.label_set, options, random)):
-        trainer = replace(trainer, learning_rate=keywords.LEARNING_RATE)
-        model, fusion = trainer.fit("Training members", start, training), None
-    else:
-        model, fusion = fit_model(architecture, training, trainer, options)
-    if rejection.waits:
-        segment_hops = max(round(keywords.SURE_SHARE * segment_hops), 1)
-    metadata = {**model.metadata, **training_metadata(dataset.priors, segment_hops, options)}
-    dataset = replace(training, utterances=[*training.utterances, *split.held])
+class SpeechPipeline(TrainingPipeline[TrainedSpeech, SpeechCandidate, TrainedSpeech]):
+    """`fit` also reads the audio, once it has sized the model: a hopeless budget fails early."""
 
-    validation = Validation(model, replace(dataset, utterances=split.held), options)
-    trained = TrainedSpeech(
-        replace(model, metadata=metadata),
-        fusion or validation.fit_fusion(model),
-        dataset.calibration_rows(model.features, random),
-        dataset.clips(),
-        options.budget,
-    )
-    selection = validation.select(trained)
-    trained = selection.trained
-    shift = keywords.strictness(trained, split.held, rejection.words) if rejection.waits else 0
-    if options.combiner not in COMMITTEES and training.frames < REFIT_UNDER * dataset.frames:
-        frames, rate = int(trainer.frames * REFIT_LENGTH), trainer.learning_rate * REFIT_RATE
-        refit = replace(trainer, frames=frames, learning_rate=rate)
-        trained = replace(trained, model=refit.fit("Adding held-out data", trained.model, dataset))
-    trained = keywords.made_stricter(trained, shift) if shift else trained
-    notes += rejection.notes
-    trained.summary = summarise(trained, selection, dataset, split.description, notes)
-    return trained
+    def __init__(self, corpus: Corpus, options: Options) -> None:
+        super().__init__(options)
+        self._corpus = corpus
+
+    def fit(self, precision: str) -> TrainedSpeech:
+        architecture, self._split, labelled, self._notes = prepare(self._corpus, self.options)
+        options, held = self.options, self._split.held
+        training = replace(labelled, utterances=self._split.training)
+        random = np.random.default_rng(options.seed)
+        trainer = Trainer(training_frames(training, options.effort), random, options.jobs)
+        rejection, segment_hops = Rejection.of(training), labelled.segment_hops
+        training = rejection.added_to(training, trainer.frames, random)
+        start = rejection.is_of_words and keywords.head_start(labelled.label_set, options, random)
+        if start:
+            trainer = replace(trainer, learning_rate=keywords.LEARNING_RATE)
+            model, fusion = trainer.fit("Training members", start, training), None
+        else:
+            model, fusion = fit_model(architecture, training, trainer, options)
+        if rejection.waits:
+            segment_hops = max(round(keywords.SURE_SHARE * segment_hops), 1)
+        metadata = {**model.metadata, **training_metadata(labelled.priors, segment_hops, options)}
+        self._training, self._trainer, self._rejection = training, trainer, rejection
+        self._dataset = replace(training, utterances=[*training.utterances, *held])
+        self._validation = Validation(model, replace(training, utterances=held), options)
+        return TrainedSpeech(
+            replace(model, metadata=metadata),
+            fusion or self._validation.fit_fusion(model),
+            self._dataset.calibration_rows(model.features, random),
+            self._dataset.clips(),
+            self.budget,
+        )
+
+    def without_weakest(self, ensemble: TrainedSpeech) -> TrainedSpeech | None:
+        if self.combiner in COMMITTEES or len(members := list(ensemble.model.members)) < 2:
+            return None
+        del members[ensemble.fusion.weights.argmin()]
+        model = replace(ensemble.model, members=members)
+        return replace(ensemble, model=model, fusion=self._validation.fit_fusion(model))
+
+    def is_as_good(self, fewer: TrainedSpeech, before: TrainedSpeech, whole: TrainedSpeech) -> bool:
+        """Accuracy is too noisy to show it, so it goes by the member's weight and the log loss."""
+        weights, loss = before.fusion.weights, self._validation.log_loss
+        return bool(weights.min() < weights.mean() / 2 and loss(fewer) <= loss(whole))
+
+    def evaluate(self, ensemble: TrainedSpeech, precision: str) -> SpeechCandidate:
+        return self._validation.score_file(ensemble, precision)
+
+    def refit(self, selection: SpeechSelection) -> TrainedSpeech:
+        trained, rejection, dataset = selection.chosen.trained, self._rejection, self._dataset
+        # This needs speakers whom the model has not heard, so it comes before the last pass.
+        shift = rejection.waits and keywords.strictness(trained, self._split.held, rejection.words)
+        if self.combiner not in COMMITTEES and self._training.frames < REFIT_UNDER * dataset.frames:
+            first = self._trainer
+            frames, rate = int(first.frames * REFIT_LENGTH), first.learning_rate * REFIT_RATE
+            last = replace(first, frames=frames, learning_rate=rate)
+            trained = replace(
+                trained, model=last.fit("Adding held-out data", trained.model, dataset)
+            )
+        return keywords.made_stricter(trained, shift) if shift else trained
+
+    def summarise(self, trained: TrainedSpeech, selection: SpeechSelection) -> Outcome:
+        held_out, notes = self._split.description, self._notes + self._rejection.notes
+        trained.summary = summarise(
+            trained, selection, self._validation, self._dataset, held_out, notes
+        )
+        return trained.summary
 
 
 def prepare(corpus: Corpus, options: Options) -> tuple[Architecture, Split, Dataset, list[str]]:
