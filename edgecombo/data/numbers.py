@@ -69,7 +69,7 @@ def thousands_mark(
             f"{used[','][1]!r} has a comma, but {used['.'][1]!r} has a point: "
             "use one decimal mark, and none for thousands",
         )
-    # Semicolons part the cells where the comma is the decimal mark.
+    # A file with semicolons between its cells usually has decimal commas.
     foreign = ambiguous.get("." if delimiter == ";" else ",")
     if not decimal and (doubt := suspect or foreign):
         raise error(

@@ -122,6 +122,6 @@ def _is_steady(steps: Array) -> bool:
     usual = np.median(steps)
     if usual <= 0:
         return False
-    # Sorted whole numbers with steps of this size would have over ten ties.
+    # Sorted measurements with such small steps would repeat some values. A counter never does.
     never_ties = steps.min() > 0 and not (steps % 1).any() and len(steps) > 30 * usual
     return bool(never_ties or (steps < usual / (2 if len(steps) < 60 else 4)).mean() < 0.02)

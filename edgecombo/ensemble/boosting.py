@@ -74,7 +74,7 @@ def boost(
         error = float(shares @ wrong)
         if error >= 1 - 1 / classes:
             break
-        # A perfect member is taken to have made half an error, so that its say is finite.
+        # A perfect member is taken to have made half an error, so that its weight is finite.
         odds = 2 * units if error == 0 else (1 - error) / error
         members.append(member)
         says.append(learning_rate * np.log(odds * (classes - 1)))

@@ -74,7 +74,7 @@ def _whole_units(
 ) -> Array:
     rows_of_unit = _members_of_each(units)
     group_of_unit = groups[[rows[0] for rows in rows_of_unit]]
-    # Each group's units are spread evenly over the queue, so any head of it is a fair draw.
+    # Each group's units are spread evenly through the order, so its first n are stratified.
     place = np.empty(len(rows_of_unit))
     for members in _members_of_each(group_of_unit):
         place[members] = random.permutation(len(members)) / max(len(members), 1)

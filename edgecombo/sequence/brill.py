@@ -20,7 +20,7 @@ from edgecombo_runtime.sequence.features import Templates
 from edgecombo_runtime.sequence.rules import NO_TAG, Rule, first_tags, lexical_atoms
 
 MAX_RULES = 2000
-# The net errors that a rule must mend.
+# A rule must correct this many more tokens than it makes wrong.
 MIN_GAIN, MIN_WEIGHTED_GAIN = 2, 4
 # Weights are counted in whole steps of this part of a token, so that updates stay exact.
 WEIGHT_STEPS = 16

@@ -120,7 +120,7 @@ def committee_within_budget(
 
         return widest(draft, range(1, len(members) + 1), options.budget)
 
-    # A first member shows about how many there is room for.
+    # The size of one member shows roughly how many the budget holds.
     first = train_committee(learner, 1, replace(options, jobs=1))
     room = fitting(first.members * most_rounds, np.ones(most_rounds))
     committee = train_committee(learner, min(room + room // 4, most_rounds), options)

@@ -92,7 +92,7 @@ class _Adagrad:
     def __init__(self, values: Array, decay: float = 0.0, allowed: Array | None = None) -> None:
         self.values = values
         self.decay = decay
-        # An infinite history makes every step zero.
+        # Adagrad divides by the history, so an infinite one keeps a pruned weight at zero.
         self.history = np.full(values.shape, 1e-3, np.float32)
         if allowed is not None:
             self.history[~allowed] = np.inf

@@ -48,7 +48,7 @@ class TrainedParser:
         candidates = Candidates(self.grammar, sample)
         expected = candidates.parse(self.fusion(list(map(candidates.scores, self.members))))
         found = [phrase for phrases in model.parse_many(sample.inputs) for phrase in phrases]
-        # Equal scores may be broken either way, so the parses are compared by their worth.
+        # Equal scores may be broken either way, so the parses' total scores are compared.
         worth, due = (sum(p.probability - THRESHOLD for p in side) for side in (found, expected))
         if abs(worth - due) > FLOAT_TOLERANCE * max(len(expected), 1):
             raise ExportError("the file parses differently from the trained parser")

@@ -14,9 +14,9 @@ from edgecombo.sequence.crf import CrfHyperparameters, train_crf
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.sequence.features import KeyTable
 
-# The pilot's weights; beyond this, the rarest features are left out.
+# Limits the pilot CRF, which ranks the features. Beyond this, the rarest are left out.
 MAX_PILOT_WEIGHTS = 30_000_000
-# A feature is lost if a better one has its slot, so most slots stay empty.
+# When two features hash to one slot the weaker is lost, so the table is kept sparse.
 SLOTS_PER_FEATURE = 16
 SMALLEST_USEFUL_WEIGHT = 0.02
 
@@ -55,7 +55,8 @@ def select_weights(
     row, state = row[ranking], state[ranking]
     opens_row = np.zeros(len(row), bool)
     opens_row[np.unique(row, return_index=True)[1]] = True
-    # A feature takes a gap and a check; a weight a gap and its values; so does a wide gap's filler.
+    # In the file, positions are stored as one-byte gaps. A feature adds a gap and a check byte, and
+    # with many states, the dummy weights that bridge gaps too wide for a byte.
     costs = bytes_per_weight + opens_row * (2 + states // 128 * bytes_per_weight)
     kept = max(1, int(np.searchsorted(np.cumsum(costs), room_bytes)))
     row, state, opens_row = row[:kept], state[:kept], opens_row[:kept]

@@ -110,7 +110,7 @@ def frame_spec(corpus: TaggedCorpus, hidden: int) -> CrfSpec:
         epochs=int(np.clip(80 * (4_000 / len(frames)) ** 0.6, 3, 80)),
         batch_items=int(np.clip(len(frames) // 100, 256, 2048)),
         rate=0.2,
-        # Many features can stand in for each other; a sensor's few axes cannot.
+        # Dropout helps only if features are redundant, which a sensor's few axes are not.
         dropout=min(0.3, frames.shape[1] / 400),
         hidden=hidden,
         hidden_dropout=0.1 * (hidden >= 64),

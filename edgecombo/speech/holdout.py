@@ -14,7 +14,7 @@ from edgecombo_runtime.arrays import Array
 SHARE = 0.12
 # Weights and scores gain nothing from more frames than this.
 MAX_FRAMES = 100_000
-# With fewer, sparing one would cost the members too much.
+# With fewer, holding one out would take too much of the training data.
 LEAST_SPEAKERS = 4
 
 

@@ -21,7 +21,7 @@ from edgecombo_runtime.speech.audiofile import AudioFile
 # It has no file, and is never read.
 NO_RECORDING = Recording("made-up speech", cast(AudioFile, None), [])
 SENTENCE_PHONES = (8, 32)
-# The odds of a word by its number of phones. Dictionaries are mostly of long words, and talk not.
+# A word's odds by its number of phones. Speech has far more short words than a dictionary.
 WORD_ODDS = {2: 0.18, 3: 0.34, 4: 0.24, 5: 0.14, 6: 0.06, 7: 0.04}
 PASSES, POOL_FRAMES = 4, (3000, 500_000)
 ECHO_SECONDS, ECHO_DB = (0.15, 0.8), (-15, 3)

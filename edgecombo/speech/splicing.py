@@ -14,7 +14,7 @@ from edgecombo_runtime.arrays import Array
 
 # Of the pause around a take, so many hops are kept.
 HOPS_BEFORE, HOPS_AFTER = 25, 15
-# The second of two words in a row begins with this share of none, which parts them.
+# Of two words in a row, this share of the second is labelled "none", to separate them.
 PARTING_SHARE = 0.2
 
 Part = tuple[Take, Array]  # and which frames of its utterance

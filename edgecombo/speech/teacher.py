@@ -79,7 +79,7 @@ def rehearsal(
     """Unlabelled speech for the model to answer. It is not to call the `new` labels background."""
     generator, scripts = english(), []
     if words := _named_words(model):
-        # Random speech would hardly ever hold them.
+        # Random speech would hardly ever contain them.
         count = frames // 200
         scripts = [generator.timed(words[i % len(words)], True, random) for i in range(count)]
     left = frames - sum(script.hops.sum() for script in scripts)

@@ -43,7 +43,7 @@ class Timeline:
         pause = np.arange(starts[longest], ends[longest] - 3) if is_pause.any() else np.arange(0)
         self._pause = pause[len(pause) // 3 :]
         middles = utterance.packed[(self.starts + self.ends) // 2 + 1]
-        # A label can run on into a pause, and a held pause is no sound.
+        # A label may extend into a pause, and quiet frames must not be lengthened as a sound.
         floor = np.quantile(utterance.packed.mean(axis=1), 0.05)
         audible = middles.mean(axis=1) > floor + AUDIBLE_DB * NATS_A_DB / PACKING_STEP
         # A rare sound is as likely as a common one to come up in an exercise.

@@ -46,7 +46,7 @@ from edgecombo_runtime.errors import InputError
 EFFORTS = (0.01, 100)
 # The last pass, which adds the held-out speakers, has these shares of the length and the rate.
 REFIT_LENGTH, REFIT_RATE = 0.25, 0.3
-# It is left out if the members have already learned from this share of the corpus.
+# That pass is left out if the members have already learned from this share of the corpus.
 REFIT_UNDER = 0.95
 
 SpeechSelection = Selection[TrainedSpeech, SpeechCandidate]

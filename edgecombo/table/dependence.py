@@ -12,9 +12,9 @@ MIN_ROWS = 60
 MAX_ROWS, MAX_COLUMNS = 50_000, 64
 # A feature drifts if neighbouring rows differ by under this share of what distant rows do.
 DRIFT = 0.5
-# A log may take this many sensors in turn.
+# A log may interleave the rows of up to this many sensors.
 MAX_INTERLEAVED = 4
-# A run is this many times as long as a feature takes to forget its value.
+# A held-out run is this many times as long as the lag over which features stay correlated.
 RUN_MEMORIES = 8
 MIN_RUNS = 25
 # A near copy is this many times closer than a row's twentieth neighbour.
@@ -36,7 +36,7 @@ def runs(rows: Array, labels: Array) -> Array | None:
     for start, stop in zip([0, *changes], [*changes, len(rows)], strict=True):
         if start - cuts[-1] >= length:
             cuts.append(start)
-        # An episode that is most of its class cannot be spared whole, but its end can.
+        # A stretch with most of its class's rows is cut, so that its end can be held out.
         if stop - start > sizes[classes[start]] / 2:
             cuts.append(stop - (stop - start) // 5)
     return np.searchsorted(cuts, np.arange(len(rows)), side="right")
@@ -83,7 +83,7 @@ def _memory(values: Array, classes: Array) -> int | None:
     distant = squares(far)
     if far <= 2 * MAX_INTERLEAVED:
         return None
-    # A feature that seldom changes says too little.
+    # A feature that seldom changes is no evidence of drift.
     level = np.where((distant > 1e-12).sum(axis=0) >= 20, distant.mean(axis=0), 0)
     near = np.min([squares(lag).mean(axis=0) for lag in range(1, MAX_INTERLEAVED + 1)], axis=0)
     drifting = near < DRIFT * level

@@ -72,7 +72,7 @@ class MemberFactory:
         rows = self.rows
         scaler = _standardiser(rows)
         if np.abs(scaler.transform(rows)).max() > HEAVY_TAIL:
-            # The first scaler gives a unit to features that are mostly one value.
+            # RobustScaler leaves a nearly constant feature unscaled, so it is standardised first.
             squash = RobustScaler(quantile_range=(10, 90)), FunctionTransformer(np.arcsinh)
             squashing = make_pipeline(StandardScaler(), *squash).fit(rows)
             scaler = make_pipeline(*squashing, _standardiser(squashing.transform(rows)))

@@ -15,7 +15,7 @@ from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import ExportError
 from edgecombo_runtime.table import TableModel
 
-# As a share of an equal weight.
+# A member with less than this share of the mean weight may be dropped.
 IDLE_WEIGHT = 0.5
 # How often int8 must give float's label on held-out rows: well above what a written file needs.
 MIN_AGREEMENT = 0.95

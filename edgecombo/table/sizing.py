@@ -91,7 +91,7 @@ class MemberSearch:
         if networks:
             stand_ins = self.validation.train("Sizing members", [member for _, member in members])
             width = self._width(networks, stand_ins)
-            # Rounds are drawn from the rows with repeats, and learn them in half the steps.
+            # A bootstrap sample has fewer different rows, and is learned in half the steps.
             designed = self._networks(networks, width, self._probes(width), effort=0.5)
             members += [("mlp", network) for network in designed]
         names = numbered([kind for kind, _ in members])
@@ -146,7 +146,7 @@ class MemberSearch:
     ) -> list[Any]:
         losses = [self.validation.losses([probe]) for probe in probes]
         best = min(losses, key=np.mean)
-        # Longer training overfits more than a probe, so a near tie goes to the stronger.
+        # Longer training overfits more than a probe, so near ties get more regularisation.
         good = [each.mean() <= 1.05 * best.mean() for each in losses]
         if self._weighs_few_rows:
             good = [not clearly_worse(each, best) for each in losses]
@@ -175,7 +175,7 @@ class MemberSearch:
             cost = price(
                 self._sketch(networks, WIDTHS[0], [*chosen.values(), tried[kind]]), self._budget
             )
-            # Where networks are outclassed, they get only what is left.
+            # A kind that clearly beats the networks may take most of the budget.
             leads = clearly_worse(of_networks, self.validation.losses([tried[kind]]))
             room = (0.9 if leads else OTHERS_SHARE) * self._budget.max_size_bytes
             if cost.size_bytes <= room and cost.load_on(self._budget) < 0.9:

@@ -26,7 +26,7 @@ class TableBuild:
 
     int8: bool = False
     work: type[np.floating[Any]] = np.float32
-    # A sketch is only priced, so its integers need not be well rounded.
+    # A sketch is a graph built only to count its cost, so int8 is not calibrated with care.
     sketch: bool = False
     graph: Graph = field(default_factory=Graph)
     widest: int = 1

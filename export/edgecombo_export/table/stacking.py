@@ -14,7 +14,7 @@ from edgecombo_export.layers import ACTIVATIONS, Layer, Network, padded
 from edgecombo_export.table.features import RowTensor, TableBuild
 from edgecombo_runtime.arrays import Array
 
-# TableFeatures this many deviations from zero are centred before a product.
+# Features this many deviations from zero are centred before a product.
 CENTRE_BEYOND = 10
 # Narrower networks are padded with zeros, if that adds no more than this share of weights.
 MOST_PADDING = 0.2

@@ -17,7 +17,7 @@ from edgecombo_runtime.arrays import Array
 
 # The node that couples Platt's probabilities holds classes ** 4 / 4 numbers.
 MAX_COUPLED_CLASSES = 48
-# A class's margin against itself: never its least, and a win for every class alike.
+# A class's margin against itself: large, so it is never the minimum, and adds one vote to all.
 OWN_MARGIN = 1e30
 # Also keeps denormal numbers, which are very slow, out of the products.
 LEAST_LEVEL = 1e-3
