@@ -59,11 +59,6 @@ def read_columns(table: TextTable, names: Sequence[str]) -> list[Column]:
     return columns
 
 
-def order_columns(table: TextTable, names: Sequence[str]) -> list[str]:
-    """Those of `names` that are times, counters or IDs."""
-    return [each.name for each in read_columns(table, names) if tells_time(each) or is_id(each)]
-
-
 def order_note(names: Sequence[str]) -> str:
     return (
         f"Not used, as telling only time, order or identity: {', '.join(map(repr, names))}. "

@@ -14,7 +14,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from edgecombo import EnsembleClassifier, export
 from edgecombo.budget.limits import Budget
 from edgecombo.cli.main import main
-from edgecombo.data.order import order_columns
+from edgecombo.data.order import is_id, read_columns, tells_time
 from edgecombo.data.tables import read_table
 from edgecombo.options import Options
 from edgecombo.table.dataset import read_training_table
@@ -35,6 +35,10 @@ def saved(tmp_path):
         return tmp_path / name
 
     return save
+
+
+def order_columns(table):
+    return [c.name for c in read_columns(table, table.columns) if tells_time(c) or is_id(c)]
 
 
 def held_out(path, **options):
@@ -66,7 +70,7 @@ def noise(count=COUNT, width=6, seed=0):
 )
 def test_a_clock_counter_or_id_is_no_feature(saved, name, values):
     table = read_table(saved(noise().assign(**{name: values})))
-    assert order_columns(table, table.columns) == [name]
+    assert order_columns(table) == [name]
 
 
 @pytest.mark.parametrize(
@@ -85,7 +89,7 @@ def test_a_clock_counter_or_id_is_no_feature(saved, name, values):
 )
 def test_a_measurement_stays_a_feature_even_if_sorted(saved, name, values):
     table = read_table(saved(noise().assign(**{name: values})))
-    assert order_columns(table, table.columns) == []
+    assert order_columns(table) == []
 
 
 def test_a_timestamp_does_not_give_the_label_away_unless_kept(saved):
