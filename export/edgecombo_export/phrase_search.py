@@ -109,7 +109,7 @@ def add_columns(probabilities: Value, activity: Value, curve: Curve) -> tuple[Va
     return columns, shortfalls.op("Exp").op("ReduceSum", [1]).op("Log")
 
 
-class Step:
+class SearchStep:
     """One hop of the search. `totals` has each phrase's."""
 
     def __init__(

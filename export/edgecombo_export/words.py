@@ -7,7 +7,7 @@ import onnx
 
 from edgecombo_export.draft import Draft
 from edgecombo_export.graph import Graph, Value
-from edgecombo_export.phrase_search import GraphNumpy, Loop, Step, add_columns, take
+from edgecombo_export.phrase_search import GraphNumpy, Loop, SearchStep, add_columns, take
 from edgecombo_export.speech.state import state_ports
 from edgecombo_runtime.errors import ExportError, InputError
 from edgecombo_runtime.loader import load_bytes
@@ -99,7 +99,7 @@ def _add_outputs(graph: Graph, phrases: Phrases) -> None:
     frames = add_columns(Value(graph, "probabilities"), Value(graph, "activity"), curve)
     columns, doubt = map(loop.row_of, frames)
     spotting, choosing, aligning = (
-        Step(loop, name, searched, columns, doubt, labels + 3)
+        SearchStep(loop, name, searched, columns, doubt, labels + 3)
         for name, searched in (
             ("spot", phrases.spotting_graph()),
             ("choice", phrases.choosing_graph()),
@@ -131,7 +131,7 @@ def _add_outputs(graph: Graph, phrases: Phrases) -> None:
         graph.output(name, value, ["hops", size])
 
 
-def _add_peaks(loop: Loop, spotting: Step, phrases: Phrases) -> tuple[Value, Value]:
+def _add_peaks(loop: Loop, spotting: SearchStep, phrases: Phrases) -> tuple[Value, Value]:
     """The height and the length of each phrase that is reported at this hop, or 0."""
     xp, names = GraphNumpy(loop), [f"peak_{field}" for field in Peaks._fields]
     peaks = Peaks(*(loop.state(name, len(phrases.texts)) for name in names))

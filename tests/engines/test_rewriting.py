@@ -118,7 +118,7 @@ def test_other_graphs_answer_the_same(name):
 def test_nodes_are_read_and_written_as_the_onnx_package_does():
     attributes = {"axis": -300, "alphas": [0.5, -2.0], "names": ["Relu", "é"]}
     node = helper.make_node("Op", ["a", "", "b" * 200], ["c"], domain="ai.onnx.ml", **attributes)
-    read = wire.Node.read(node.SerializeToString())
+    read = wire.EncodedNode.read(node.SerializeToString())
     assert [read.values(name) for name in attributes] == [[-300], [0.5, -2.0], ["Relu", "é"]]
     assert onnx.NodeProto.FromString(read.encoded()) == node
 

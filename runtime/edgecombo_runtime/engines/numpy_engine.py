@@ -7,9 +7,9 @@ import numpy as np
 
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.engines import graph_ports, sized_ports
-from edgecombo_runtime.engines.program import Program
+from edgecombo_runtime.engines.program import NumpyProgram
 from edgecombo_runtime.engines.schema import parse_model, refuse_external_data
-from edgecombo_runtime.engines.tape import Recording
+from edgecombo_runtime.engines.tape import RecordingTape
 from edgecombo_runtime.errors import ModelFileError
 
 
@@ -23,7 +23,7 @@ class NumpyEngine:
         refuse_external_data(model)
         try:
             with np.errstate(all="ignore"):
-                self._program = Program(model.graph)
+                self._program = NumpyProgram(model.graph)
             self.inputs = graph_ports(model.graph.input)
             self.outputs = graph_ports(model.graph.output)
             if self._program.outer_reads:
@@ -41,7 +41,7 @@ class NumpyEngine:
             return [result.copy() for result in self._program.run(feeds)]
 
     def bind(self, feeds: Mapping[str, Array], results: Mapping[str, Array]) -> Callable[[], None]:
-        tape = Recording()
+        tape = RecordingTape()
         with np.errstate(all="ignore"):
             values = self._program.record(tape, feeds)
         for name, result in results.items():

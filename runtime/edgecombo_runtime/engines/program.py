@@ -7,16 +7,16 @@ from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.engines.schema import to_array
 from edgecombo_runtime.engines.shortcuts import skip_byte_round_trips
 from edgecombo_runtime.engines.steps import Step, Values, steps_of
-from edgecombo_runtime.engines.tape import Recording, Tape
+from edgecombo_runtime.engines.tape import RecordingTape, Tape
 
 _PLAIN = Tape()
 
 
-class Program:
+class NumpyProgram:
     def __init__(self, graph: Any) -> None:
         self.inputs = [port.name for port in graph.input]
         self.outputs = [port.name for port in graph.output]
-        steps = steps_of(graph.node, Program)
+        steps = steps_of(graph.node, NumpyProgram)
         read = set(self.outputs).union(*(step.reads for step in steps))
         values = {t.name: to_array(t) for t in graph.initializer if t.name in read}
         made = {name for step in steps for name in step.outputs}
@@ -35,7 +35,7 @@ class Program:
         feeds = {name: outer[name] for name in self.outer_reads}
         return self.run(feeds | dict(zip(self.inputs, inputs, strict=True)))
 
-    def record(self, tape: Recording, feeds: Mapping[str, Array]) -> Values:
+    def record(self, tape: RecordingTape, feeds: Mapping[str, Array]) -> Values:
         """Run once. The tape's calls then refresh the values returned from what `feeds` hold.
 
         Shapes cannot change in a replay, so all that follows from them alone is left off the tape.

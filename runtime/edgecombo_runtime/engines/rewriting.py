@@ -15,7 +15,7 @@ import numpy as np
 
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.engines import wire
-from edgecombo_runtime.engines.wire import GRAPH, INITIALIZER, INPUT, NODE, OUTPUT, Node
+from edgecombo_runtime.engines.wire import GRAPH, INITIALIZER, INPUT, NODE, OUTPUT, EncodedNode
 
 Shape = tuple[int, ...]
 
@@ -24,7 +24,7 @@ def rewritten(data: bytes, run: Callable[[bytes], dict[str, Array]]) -> bytes:
     """`run` runs a model at the fixed sizes, and gives its inputs and outputs by name."""
     model = wire.read_message(data)
     graph = wire.read_message(b"".join(model[GRAPH]))
-    nodes = list(map(Node.read, graph[NODE]))
+    nodes = list(map(EncodedNode.read, graph[NODE]))
     inputs, outputs = (list(map(wire.name_of, graph[ports])) for ports in (INPUT, OUTPUT))
     varying, needed = set(inputs), set[str]()
     for node in nodes:
@@ -59,7 +59,7 @@ class _Writer:
 
     def __init__(self, values: dict[str, Array], varying: set[str], inputs: list[str]) -> None:
         self.values, self.varying = values, varying
-        self.nodes: list[Node] = []
+        self.nodes: list[EncodedNode] = []
         self.constants: list[bytes] = []
         # The tensor that each view shows, and each tensor's names by the shape that they have.
         self.shown: dict[str, str] = {}
@@ -90,28 +90,28 @@ class _Writer:
 
     def add(self, operator: str, inputs: Sequence[str], output: str = "", flag: str = "") -> str:
         output = output or f"/value{len(self.nodes)}"
-        self.nodes.append(Node(operator, inputs, [output], wire.flag(flag) if flag else {}))
+        self.nodes.append(EncodedNode(operator, inputs, [output], wire.flag(flag) if flag else {}))
         return output
 
 
-def _keep(writer: _Writer, node: Node) -> bool:
+def _keep(writer: _Writer, node: EncodedNode) -> bool:
     writer.nodes.append(node._replace(inputs=list(map(writer.read, node.inputs))))
     return True
 
 
-def _view(writer: _Writer, node: Node) -> bool:
+def _view(writer: _Writer, node: EncodedNode) -> bool:
     writer.shown[node.outputs[0]] = writer.shown.get(node.inputs[0], node.inputs[0])
     return True
 
 
-def _gather(writer: _Writer, node: Node) -> bool:
+def _gather(writer: _Writer, node: EncodedNode) -> bool:
     """All the rows, in their order, are a view."""
     source, indices = (writer.values[name] for name in node.inputs)
     is_fixed = not node.attributes and node.inputs[1] not in writer.varying
     return is_fixed and indices.ravel().tolist() == [*range(len(source))] and _view(writer, node)
 
 
-def _on_matrices(writer: _Writer, node: Node) -> bool:
+def _on_matrices(writer: _Writer, node: EncodedNode) -> bool:
     """For an operator that is the same without leading axes of length 1."""
     *given, result = (writer.values[name] for name in (*node.inputs, *node.outputs))
     if node.values("axis") not in ([], [-1]) or result.ndim < 2:
@@ -122,7 +122,7 @@ def _on_matrices(writer: _Writer, node: Node) -> bool:
     return True
 
 
-def _product(writer: _Writer, node: Node) -> bool:
+def _product(writer: _Writer, node: EncodedNode) -> bool:
     """`Gemm` starts sooner than `MatMul`, which first works out batches."""
     operands = [writer.values[name] for name in node.inputs]
     left, right = map(_matrix, operands)
@@ -133,7 +133,7 @@ def _product(writer: _Writer, node: Node) -> bool:
     return True
 
 
-def _recurrence(writer: _Writer, node: Node) -> bool:
+def _recurrence(writer: _Writer, node: EncodedNode) -> bool:
     """One step of a memory is two products, which take half as long as an `RNN` does."""
     known = ("activations", "activation_alpha", "activation_beta")
     function = [value for name in known for value in node.values(name)]
@@ -171,7 +171,7 @@ def _matrix(array: Array) -> Shape:
 
 
 # A rule writes what replaces a node, or gives False to leave the node as it is.
-_RULES: dict[str, Callable[[_Writer, Node], bool]] = {
+_RULES: dict[str, Callable[[_Writer, EncodedNode], bool]] = {
     **dict.fromkeys(("Reshape", "Flatten", "Squeeze", "Unsqueeze", "Identity"), _view),
     **dict.fromkeys(("Add", "Sub", "Mul", "Div", "Max", "Log", "Softmax"), _on_matrices),
     "Gather": _gather,

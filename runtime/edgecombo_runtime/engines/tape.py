@@ -64,7 +64,7 @@ class Tape:
         """A call for replays only: its effect is there already."""
 
 
-class Recording(Tape):
+class RecordingTape(Tape):
     """Computes, and keeps each call with its arrays."""
 
     def __init__(self) -> None:

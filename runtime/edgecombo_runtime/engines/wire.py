@@ -22,7 +22,7 @@ _FIXED_SIZES = {1: 8, 5: 4}
 Fields = dict[int, list[Any]]
 
 
-class Node(NamedTuple):
+class EncodedNode(NamedTuple):
     """`attributes` are encoded, by name."""
 
     operator: str
@@ -32,7 +32,7 @@ class Node(NamedTuple):
     domain: str = ""
 
     @classmethod
-    def read(cls, data: bytes) -> "Node":
+    def read(cls, data: bytes) -> "EncodedNode":
         fields = read_message(data)
         inputs, outputs, [operator], domain = (
             [*map(bytes.decode, fields[n])] for n in (1, 2, 4, 7)
@@ -53,7 +53,7 @@ class Node(NamedTuple):
 
     def read_in_bodies(self) -> set[str]:
         bodies = (body for each in self.attributes.values() for body in read_message(each)[6])
-        nodes = (Node.read(node) for body in bodies for node in read_message(body)[NODE])
+        nodes = (EncodedNode.read(node) for body in bodies for node in read_message(body)[NODE])
         return {name for node in nodes for name in (*node.inputs, *node.read_in_bodies())}
 
 
