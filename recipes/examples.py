@@ -71,9 +71,9 @@ class Examples:
         """Only the altered words are used: the others are in the reading as it is."""
         words, ratings = list(words), {}
         for word in wrong:
-            phones, at = altered(said[word], self._random)
+            phones, own = altered(said[word], self._random)
             if phones not in words[word]:
-                words[word], ratings[word] = [phones], 1.0 * (np.arange(len(phones)) != at)
+                words[word], ratings[word] = [phones], own
         if (alignment := self._align(shortfalls, words)) is not None:
             self._keep(kind, reading, shortfalls, alignment, ratings)
 

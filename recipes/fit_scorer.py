@@ -42,32 +42,33 @@ from examples import Examples
 # How much a phone of each kind of example counts.
 WEIGHTS = {
     "rated": 1.0,
-    "rated altered": 0.1,
-    "native": 0.5,
-    "native altered": 0.3,
-    "word": 0.5,
-    "word altered": 0.15,
-    "sound": 0.5,
-    "sound altered": 0.1,
-    "other speech": 0.1,
+    "rated altered": 0.02,
+    "native": 0.4,
+    "native altered": 0.12,
+    "word": 0.25,
+    "word altered": 0.06,
+    "sound": 0.25,
+    "sound altered": 0.05,
+    "other speech": 0.04,
 }
 # Each member's inputs, and its share of the weights.
 MEMBERS = [
-    (["own", "context", "sound", "rivals"], 0.4),
-    (["own", "context", "sound"], 0.3),
-    (["own", "sound", "rivals"], 0.3),
+    (["own", "context", "sound"], 0.45),
+    (["own", "context", "sound", "rivals"], 0.35),
+    (["own", "context"], 0.2),
 ]
-# The share of perfectly rated phones that the pass mark fails, in the worse of the two age groups.
-FALSE_ALARMS = 0.043
+CRITERIA = {"log_loss": 0.5, "error": 0.2, "blend": 0.3}
+# The pass mark fails at most these shares of perfectly rated phones, and of native words.
+FALSE_ALARMS, HELD_OUT_FALSE_ALARMS = 0.038, 0.045
 SCHEDULE = [(0.003, 10), (0.0005, 4)]  # learning rate, epochs
-PENALTY = 0.01
+PENALTY = 0.03
 
 
 def gather(model, data):
     curve, examples = Curve(model), Examples(model.labels)
     native, commands = list(native_readings(data, "train")), list(command_readings(data, "train"))
     readings = list(rated_readings(data, "train"))
-    for corpus, step in ((native, 7), (commands, 12)):
+    for corpus, step in ((native, 9), (commands, 20)):
         readings += [r for at, r in enumerate(corpus) if r.is_held_out or at % step == 0]
     for at, reading in enumerate(readings):
         shortfalls = curve.shortfalls(model.analyse(reading.samples()))
@@ -95,6 +96,8 @@ class Table:
         self.inputs = member_inputs(self.goodness, known)
         self.ratings = ratings[used]
         self.example = column(range(len(examples)))
+        words = np.concatenate([example.words for example in examples])[used]
+        self.words = self.example * (words.max() + 1) + words
         self.kinds = column([example.kind for example in examples])
         self.groups = column([example.reading.group for example in examples])
         self.held_out = column([example.reading.is_held_out for example in examples])
@@ -120,12 +123,7 @@ def fit_scorer(model, examples, max_bytes):
     for member, weight in zip(members, weights.tolist(), strict=True):
         member["weight"] = weight
     ratings = weights @ answers
-    perfect = table.held_out & (table.kinds == "rated") & (table.ratings == 1)
-    marks = [
-        np.quantile(ratings[perfect & (table.groups == group)], FALSE_ALARMS)
-        for group in ("child", "adult")
-    ]
-    pass_rating = round(float(min(marks)), 3)
+    pass_rating = fit_pass_rating(table, ratings)
     scores = on_scale(ratings, pass_rating)
     scorer = {"sounds": " ".join(sounds), "members": members, "pass_rating": pass_rating}
     scorer |= fit_curve(table, scores) | {"reading": fit_reading(table, scores)}
@@ -162,7 +160,23 @@ def member_weights(answers, table):
     evidence = Evidence(probabilities, (table.ratings[clear] > 0.5).astype(int))
     names, counts = np.unique(table.groups[clear], return_counts=True)
     equally = dict(zip(names, 1 / counts, strict=True))
-    return build_hierarchy(evidence, groups=table.groups[clear], group_weights=equally).weights
+    return build_hierarchy(
+        evidence, CRITERIA, groups=table.groups[clear], group_weights=equally
+    ).weights
+
+
+def fit_pass_rating(table, ratings):
+    """The held-out speakers are few, so the rate is also held down among all who were rated."""
+    perfect = (table.kinds == "rated") & (table.ratings == 1)
+    marks = [
+        np.quantile(ratings[perfect & speakers & ages], share)
+        for speakers, share in ((True, FALSE_ALARMS), (table.held_out, HELD_OUT_FALSE_ALARMS))
+        for ages in (True, table.groups == "child")
+    ]
+    native = table.held_out & (table.kinds == "native")
+    firsts = np.flatnonzero(np.diff(table.words[native], prepend=-1))
+    marks.append(np.quantile(np.minimum.reduceat(ratings[native], firsts), HELD_OUT_FALSE_ALARMS))
+    return round(float(min(marks)), 3)
 
 
 def fit_curve(table, scores):

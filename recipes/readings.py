@@ -94,14 +94,21 @@ def spelled(text):
 
 
 def altered(phones, random):
-    """These phones with one replaced or added, and its place."""
-    at = int(random.integers(len(phones)))
-    if random.random() < 0.15:
+    """These phones with one replaced, added or left out, and how right each then is."""
+    at, chance = int(random.integers(len(phones))), random.random()
+    if chance < 0.15 and len(phones) > 1:
+        # The sound that the text lacks is blamed on the phones beside it.
+        ratings = np.ones(len(phones) - 1)
+        ratings[max(at - 1, 0) : at + 1] = 0.4
+        return (*phones[:at], *phones[at + 1 :]), ratings
+    if chance < 0.35:
         at += int(random.integers(2))
         near = phones[max(at - 1, 0) : at + 1]
         added = random.choice([each for each in Lexicon.english().phones if each not in near])
-        return (*phones[:at], str(added), *phones[at:]), at
-    return (*phones[:at], other_sound(phones[at], random), *phones[at + 1 :]), at
+        changed = (*phones[:at], str(added), *phones[at:])
+    else:
+        changed = (*phones[:at], other_sound(phones[at], random), *phones[at + 1 :])
+    return changed, 1.0 * (np.arange(len(changed)) != at)
 
 
 def other_sound(phone, random):

@@ -17,6 +17,7 @@ ACOUSTIC_SCALE = 0.15
 BLOCK_PHONES = 512
 # The phones on either side that stand for how clearly this speaker is heard.
 SPEAKER_REACH = 25
+POOR_SHORTFALL = -2.0
 
 
 class Goodness(NamedTuple):
@@ -35,7 +36,7 @@ class Goodness(NamedTuple):
 
 def measure(shortfalls: Array, alignment: Alignment) -> Goodness:
     """`shortfalls` is (frames, columns) from `Curve.shortfalls`; the alignment is not empty."""
-    words, _, columns, starts, ends, *_ = alignment
+    _, _, columns, starts, ends, *_ = alignment
     lengths, rows = ends - starts, np.arange(len(columns))
     frames, firsts = _ranges(starts, lengths)
     spoken = shortfalls[frames]
@@ -61,13 +62,11 @@ def measure(shortfalls: Array, alignment: Alignment) -> Goodness:
     shared = np.column_stack([shortfall / 2, replaced, 3 * probability - 1.5, duration])
     others = [np.arcsinh(peak), worst / 3, dropped, 4 * sureness - 2, 4 * silence]
     others += [2 * np.sqrt(rivals[rows, columns]) - 1, pauses[:-1], pauses[1:]]
-    return Goodness(
-        columns,
-        shortfall,
-        np.column_stack([shared, *others]),
-        _context(shared, words, pauses),
-        rivals,
-    )
+    measures = np.column_stack([shared, *others])
+    hesitation = np.append(0, pauses[1:-1])
+    of_speaker = [measures[:, :-2], 4 * hesitation, duration**2, 4 * (shortfall < POOR_SHORTFALL)]
+    context = _context(shared, np.column_stack(of_speaker))
+    return Goodness(columns, shortfall, measures, context, rivals)
 
 
 def measure_alone(shortfalls: Array, column: int) -> Goodness:
@@ -120,35 +119,26 @@ def _best_splits(
     return best
 
 
-def _context(shared: Array, words: Array, pauses: Array) -> Array:
-    """The same measures of the other phones: next to each, in its word, and all around it."""
-    count = len(shared)
-    rows = np.arange(count)
+def _context(shared: Array, of_speaker: Array) -> Array:
+    """Measures of the other phones: the one before, the one after, those near, and all around.
+
+    Words play no part, so that a phone scores the same in a text as in a bare list of phones.
+    """
     edge = np.zeros((1, shared.shape[1]))
-    sums = np.concatenate([edge, np.cumsum(shared, axis=0)])
+    before, after = np.concatenate([edge, shared[:-1]]), np.concatenate([shared[1:], edge])
+    near, around = _of_others(shared, 3), _of_others(of_speaker, SPEAKER_REACH)
+    ones = np.ones((len(shared), 1))
+    loneliness = 1 - _of_others(ones, SPEAKER_REACH)
+    return np.hstack([before, after, 2 * near, 2 * around, loneliness])
 
-    def of_others(firsts: Array, ends: Array) -> Array:
-        means: Array = (sums[ends] - sums[firsts] - shared) / (ends - firsts)[:, None]
-        return means
 
-    def near(reach: int) -> tuple[Array, Array]:
-        return np.maximum(rows - reach, 0), np.minimum(rows + reach + 1, count)
-
-    word = np.searchsorted(words, words), np.searchsorted(words, words, "right")
-    speaker = near(SPEAKER_REACH)
-    return np.column_stack(
-        [
-            np.concatenate([edge, shared[:-1]]),
-            np.concatenate([shared[1:], edge]),
-            2 * of_others(*near(4)),
-            3 * of_others(*speaker),
-            1 / (speaker[1] - speaker[0]),
-            2 * of_others(*word),
-            rows == word[0],
-            rows == word[1] - 1,
-            np.log(word[1] - word[0]) - 1,
-        ]
-    )
+def _of_others(measures: Array, reach: int) -> Array:
+    """The mean of the rows within reach of each, with zeros in place of its own."""
+    rows = np.arange(len(measures))
+    firsts, ends = np.maximum(rows - reach, 0), np.minimum(rows + reach + 1, len(rows))
+    sums = np.cumsum(np.vstack([np.zeros(measures.shape[1]), measures]), axis=0)
+    means: Array = (sums[ends] - sums[firsts] - measures) / (ends - firsts)[:, None]
+    return means
 
 
 def _ranges(starts: Array, lengths: Array) -> tuple[Array, Array]:

@@ -18,11 +18,12 @@ from edgecombo_runtime.speech.trellis import LEAST_PROBABILITY
 if TYPE_CHECKING:
     from edgecombo_runtime.speech.model import SpeechModel
 
-PASS_MARK = 0.5
+# Scores follow raters, who give half marks even to a heavily accented sound.
+PASS_MARK = 0.8
 # Taken as the share of silence, for a model that has no label for it.
 SILENCE_PRIOR = 0.3
-# A default curve gives this log odds to a sound that is the likeliest in every frame.
-BEST_LOG_ODDS = 4.0
+# A default curve gains this much log odds from its pass mark to a sound that always leads.
+LOG_ODDS_RANGE = 4.0
 # A reading's score fades to nothing as its share of right phones falls through this range.
 ATTEMPT_SHARES = (0.1, 0.4)
 
@@ -30,7 +31,8 @@ ATTEMPT_SHARES = (0.1, 0.4)
 class Curve:
     """A sound's score from its frames alone, simple enough for a live bar or a graph.
 
-    The arrays are in the order of the model's labels.
+    The arrays are in the order of the model's labels. `passes` are the mean shortfalls that score
+    one half.
     """
 
     def __init__(self, model: "SpeechModel") -> None:
@@ -40,8 +42,10 @@ class Curve:
         self._offsets = -PRIOR_POWER * np.log(np.append(priors, silence) + LEAST_PRIOR, dtype="f4")
         self.offsets = self._offsets[:-1]
         # The more sounds there are, the more often another leads a right one by chance.
-        self.passes = np.full(len(priors), -np.log(len(sounds.labels) + 1), np.float32)
-        self.slopes = -BEST_LOG_ODDS / self.passes
+        allowed = np.log(len(sounds.labels) + 1)
+        slope = LOG_ODDS_RANGE / allowed
+        midpoint = -allowed - np.log(PASS_MARK / (1 - PASS_MARK)) / slope
+        self.slopes, self.passes = (np.full(len(priors), v, np.float32) for v in (slope, midpoint))
         if fitted := model.metadata.get("scorer"):
             for label, level in zip(fitted["sounds"].split(), fitted["passes"], strict=True):
                 if label in model.labels:
@@ -123,7 +127,7 @@ def member_inputs(goodness: Goodness, known: Array) -> dict[str, Array]:
 
 
 def on_scale(ratings: Array, pass_rating: float) -> Array:
-    """Raters are lenient, so their scale is stretched to put the pass mark in the middle."""
+    """Stretched a little, so that every model has the same pass mark."""
     scores: Array = np.interp(ratings, [0, pass_rating, 1], [0, PASS_MARK, 1])
     return scores
 
