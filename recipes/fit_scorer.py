@@ -43,8 +43,8 @@ from examples import Examples
 WEIGHTS = {
     "rated": 1.0,
     "rated altered": 0.02,
-    "native": 0.4,
-    "native altered": 0.12,
+    "native": 0.6,
+    "native altered": 0.2,
     "word": 0.25,
     "word altered": 0.06,
     "sound": 0.25,
@@ -60,7 +60,7 @@ MEMBERS = [
 CRITERIA = {"log_loss": 0.5, "error": 0.2, "blend": 0.3}
 # The pass mark fails at most these shares of perfectly rated phones, and of native words.
 FALSE_ALARMS, HELD_OUT_FALSE_ALARMS = 0.038, 0.045
-SCHEDULE = [(0.003, 10), (0.0005, 4)]  # learning rate, epochs
+SCHEDULE = [(0.003, 14), (0.0005, 4)]  # learning rate, epochs
 PENALTY = 0.03
 
 

@@ -28,7 +28,7 @@ from edgecombo_runtime.speech.wordgraph import Pronunciations
 # One task holds about this much audio: enough to search its sentences together.
 TASK_SECONDS = 300
 # Below this `Alignment.fit`, a text is unlikely to be what was said.
-LEAST_FIT = -1.8
+LEAST_FIT = -1.5
 
 
 class AlignedCorpus(NamedTuple):

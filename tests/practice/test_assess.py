@@ -148,7 +148,7 @@ def test_a_scorer_follows_its_sounds_into_a_model_with_other_labels():
     # One member that rates a as right and b as wrong, whatever it hears.
     layer = {"outputs": 1, "scale": 1, "weights": b64encode(np.int8([5, -5, 0])).decode()}
     scorer = {"sounds": "a b", "members": [{"inputs": ["sound"], "layers": [layer], "weight": 1}]}
-    scorer |= {"pass_rating": 0.8, "slope": 1, "passes": [-3, -3]}
+    scorer |= {"pass_rating": 0.85, "slope": 1, "passes": [-3, -3]}
     labels = ["b", "new", "sil", "a"]
     metadata = {"priors": [0.25] * 4, "scorer": scorer}
     model = SimpleNamespace(kind="speech", labels=labels, silence_labels=["sil"], metadata=metadata)

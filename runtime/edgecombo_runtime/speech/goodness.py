@@ -57,11 +57,13 @@ def measure(shortfalls: Array, alignment: Alignment) -> Goodness:
     totals[rows, columns] = -np.inf
     replaced, dropped = np.arcsinh(totals[:, :-1].max(axis=1)), np.arcsinh(totals[:, -1])
     duration = np.log(np.minimum(lengths, LONGEST_FRAMES) / 8)
+    strays = _stray_speech(shortfalls, starts, ends)
     pauses = np.sqrt(np.minimum(pauses, LONGEST_FRAMES) / LONGEST_FRAMES)
 
     shared = np.column_stack([shortfall / 2, replaced, 3 * probability - 1.5, duration])
     others = [np.arcsinh(peak), worst / 3, dropped, 4 * sureness - 2, 4 * silence]
-    others += [2 * np.sqrt(rivals[rows, columns]) - 1, pauses[:-1], pauses[1:]]
+    others += [2 * np.sqrt(rivals[rows, columns]) - 1, strays[:-1], strays[1:]]
+    others += [pauses[:-1], pauses[1:]]
     measures = np.column_stack([shared, *others])
     hesitation = np.append(0, pauses[1:-1])
     of_speaker = [measures[:, :-2], 4 * hesitation, duration**2, 4 * (shortfall < POOR_SHORTFALL)]
@@ -75,6 +77,17 @@ def measure_alone(shortfalls: Array, column: int) -> Goodness:
     frames = np.repeat(shortfalls, -(-LEAST_FRAMES // len(shortfalls)), axis=0)
     whole = np.array([[0], [0], [column], [0], [len(frames)], [0]])
     return measure(frames, Alignment._make([*whole, 0.0]))
+
+
+def _stray_speech(shortfalls: Array, starts: Array, ends: Array) -> Array:
+    """For each gap around the phones, how much it sounds like one sound that the text lacks.
+
+    A long stretch of speech there is a word of its own, such as a repeated one, and counts nothing.
+    """
+    speech = np.append(0, np.cumsum(shortfalls[:, -1] < POOR_SHORTFALL))
+    frames = speech[np.append(starts, len(shortfalls))] - speech[np.append(0, ends)]
+    strays: Array = np.interp(frames, [0, 6, 15, LONGEST_FRAMES], [0, 2, 2, 0])
+    return strays
 
 
 def _replacements(shortfalls: Array, alignment: Alignment, pauses: Array) -> Array:

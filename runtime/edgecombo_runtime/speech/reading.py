@@ -25,7 +25,8 @@ MAX_SECONDS = 3600
 # Costs in nats, chosen on training speakers; docs/alignment.md explains each.
 PAUSE_NATS = 8.0
 STRAY_FRAME_NATS = 3.5
-SKIP_NATS, SKIPPED_PHONE_NATS = 8.0, 2.0
+SKIP_NATS, SKIPPED_PHONE_NATS = 25.0, 5.0
+ABSENT_FIT, SQUEEZED_FRAMES = -4.5, 4
 WRONG_FIT, WIDENING_FRAMES = -2.5, 20
 CHANGE_NATS, CHANGE_REACH_FRAMES = 6.0, 3
 
@@ -112,10 +113,23 @@ def align_readings(
     skip_nats = SKIP_NATS if may_skip else None
     topology = Topology(silence, SHORTEST_FRAMES, PAUSE_NATS, skip_nats, SKIPPED_PHONE_NATS)
     alignments = align_words(utterances, topology)
+    if may_skip:
+        alignments = [each and _without_absent_words(each) for each in alignments]
     for (shortfalls, _), alignment in zip(readings, alignments, strict=True):
         if alignment is not None:
             _widen_wrong_phones(alignment, shortfalls[:, -1] < -STRAY_FRAME_NATS)
     return alignments
+
+
+def _without_absent_words(alignment: Alignment) -> Alignment:
+    """Less the words that the search squeezed in where nothing like them was heard.
+
+    A cheaper skip would drop these too, but with them words that were only said unclearly.
+    """
+    words, lengths = alignment.words, alignment.ends - alignment.starts
+    phones, frames, fits = (np.bincount(words, of)[words] for of in (None, lengths, alignment.fits))
+    kept = (frames > SQUEEZED_FRAMES * phones) | (fits > ABSENT_FIT * phones)
+    return Alignment._make([*(values[kept] for values in alignment[:-1]), alignment.fit])
 
 
 def _widen_wrong_phones(alignment: Alignment, is_speech: Array) -> None:
