@@ -39,17 +39,17 @@ def peers(job):
     return {precision: stack.push for precision, stack in stacks.items()}
 
 
-def rows_for(shape, architecture, folder):
+def rows_for(shape, build, folder):
     # The emulated Python has only numpy and onnxruntime.
     from compiled import call, run_on
 
     from edgecombo_export.c.source import write_source
     from edgecombo_runtime.loader import load_bytes
     from speech_estimators import front_end_tables, onnx_files
-    from speech_models import audio, chunks, untrained
+    from speech_models import audio, chunks
     from timing import Ratio, interleave
 
-    networks, files = untrained(architecture)
+    networks, files = build()
     model, hops = load_bytes(files["int8"]), np.array(chunks(audio(2)))
     job = {
         "hops": hops,
@@ -94,11 +94,11 @@ def rows_for(shape, architecture, folder):
 
 
 def main():
-    from speech_models import SHAPES
+    from speech_models import MODELS
     from table_data import print_table
 
     with TemporaryDirectory() as folder:
-        rows = (row for item in SHAPES.items() for row in rows_for(*item, Path(folder)))
+        rows = (row for item in MODELS.items() for row in rows_for(*item, Path(folder)))
         print_table("A 10 ms push", ["Model", "Built for", "C", "The better peer", "Ratio"], rows)
 
 
