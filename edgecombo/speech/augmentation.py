@@ -31,7 +31,7 @@ CUT_OFFS_HZ = (3850, 3850, 3850, 3850, 3850, 3400, 3400, 5300, 7000)
 LEAST_BANDWIDTH_HZ = 4000
 BACKGROUND_SECONDS = (0.5, 8.0)
 # Only one held frame in so many has a label. They are all alike, and would outweigh real speech.
-HOLD_LABEL_STEP = 3
+HOLD_LABEL_STEP = 2
 HELD_ALONE_SHARE = 0.5
 
 
@@ -72,6 +72,11 @@ class Augmentation:
     backgrounds_a_minute: float = 1.5
     noises: Sequence[Array] = ()
 
+    def with_more_exercises(self) -> "Augmentation":
+        """For the last pass: held sounds and melodies are rare, and soon forgotten."""
+        holds, backgrounds = self.holds_a_minute, self.backgrounds_a_minute
+        return replace(self, holds_a_minute=2.5 * holds, backgrounds_a_minute=2 * backgrounds)
+
     def examples(
         self, utterance: Utterance, timeline: Timeline, background: int, random: np.random.Generator
     ) -> Iterator[Example]:
@@ -81,7 +86,7 @@ class Augmentation:
             np.multiply(rates, len(utterance.truth) / (60 * HOPS_A_SECOND))
         )
         frames = self._whole(utterance, timeline, random)
-        if holds and timeline.can_be_held:
+        if holds and timeline.has_steady_sound:
             yield self._with_sound_held(utterance, timeline, frames, random)
         else:
             yield self.played(utterance, frames, random)
@@ -159,9 +164,10 @@ class Augmentation:
         frames = random_hops(BACKGROUND_SECONDS, random)
         rows, level = frames + LOOK_AHEAD_HOPS, float(np.exp(random.uniform(3, 25)))
         power = _at_level(steady_noise(rows, random), level, 0)
-        if random.random() < 0.6:
-            sound = other_sound(rows, self.noises, random)
-            power = _at_level(sound, np.exp(random.uniform(13, 24)), 0) + power / level**0.6
+        if random.random() < 0.7:
+            # Melodies are the nearest to speech, so they get more than their usual share.
+            sound = other_sound(rows, self.noises if random.random() < 0.45 else (), random)
+            power = _at_level(sound, np.exp(random.uniform(14, 25)), 0) + power / level**0.6
         start, end = np.sort(random.integers(-frames, 2 * frames, 2).clip(0))
         power[start:end] *= random.choice([0, 1, 1])
         fine = self._recorded(power, 0, random)
@@ -221,4 +227,6 @@ def _steady(fine: Array, random: np.random.Generator) -> None:
     hisses = bool(is_hiss(mean))
     fine += min(random.uniform(0, 2 + hisses), 1) * (mean - fine)
     fine += random.uniform(*((0.7, 1.1) if hisses else (0, 0.5))) * flicker(len(fine), random)
+    # People blow harder when they hold a hiss than when they pass through it.
+    fine += hisses * random.uniform(0, 12) * NATS_A_DB * (1 - _below(700))
     np.maximum(fine, 0, out=fine)

@@ -11,7 +11,7 @@ import numpy as np
 from edgecombo.data.recording import is_silence
 from edgecombo.speech.augmentation import Augmentation, Example
 from edgecombo.speech.graphs import FineGraph
-from edgecombo.speech.timelines import Timeline
+from edgecombo.speech.timelines import Timeline, can_be_held
 from edgecombo.speech.utterances import (
     HOPS_A_SECOND,
     UNLABELLED,
@@ -91,13 +91,13 @@ class Dataset:
     def examples(self, random: np.random.Generator) -> Iterator[tuple[Example, float]]:
         """Endless augmented utterances, each with its ideal warp."""
         timelines: dict[int, Timeline] = {}
-        background = self.label_set.background
+        background, can_hold = self.label_set.background, can_be_held(self.label_set.labels)
         while True:
             counts = (self._repeats + random.random(len(self._repeats))).astype(int)
             for index in random.permutation(np.repeat(np.arange(len(counts)), counts)):
                 utterance = self.utterances[index]
                 if index not in timelines:
-                    timelines[index] = Timeline(utterance, self.priors)
+                    timelines[index] = Timeline(utterance, self.priors, can_hold)
                 for each in self.augmentation.examples(
                     utterance, timelines[index], background, random
                 ):

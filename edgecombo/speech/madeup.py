@@ -11,7 +11,7 @@ from edgecombo.data.corpus import Recording
 from edgecombo.speech.augmentation import Augmentation, Example
 from edgecombo.speech.generator import Script, english
 from edgecombo.speech.noises import OCTAVES
-from edgecombo.speech.timelines import Timeline
+from edgecombo.speech.timelines import Timeline, can_be_held
 from edgecombo.speech.utterances import HOPS_A_SECOND, NATS_A_DB, Utterance, pack
 from edgecombo_export.speech.features import LOOK_AHEAD_HOPS
 from edgecombo_runtime.arrays import Array
@@ -66,7 +66,9 @@ def spoken(
         utterances.append(Utterance(packed, truth, sounding, power, NO_RECORDING, [echoing]))
     counts = np.bincount(np.concatenate([u.truth for u in utterances])) + 1
     priors = list(counts / counts.sum())
-    return MadeUp(utterances, [Timeline(u, priors) for u in utterances], augmentation, background)
+    can_hold = can_be_held(generator.phones)
+    timelines = [Timeline(utterance, priors, can_hold) for utterance in utterances]
+    return MadeUp(utterances, timelines, augmentation, background)
 
 
 def pool_frames(frames: float) -> int:

@@ -16,7 +16,7 @@ from edgecombo_runtime.arrays import Array
 
 OCTAVES = np.log2(CHANNEL_HZ / 1000)
 STEADY_SECONDS = 14
-MADE_UP_SOUNDS, MADE_UP_SECONDS = 120, 2.5
+MADE_UP_SOUNDS, MADE_UP_SECONDS = 400, 2.0
 # Recorded noises take this share of the draws, where there are any.
 RECORDED_SHARE = 0.75
 
@@ -76,15 +76,16 @@ def _made_up_sound(seed: int) -> Array:
     """A run of notes on one instrument, of chords, or of knocks."""
     random = np.random.default_rng(seed)
     samples = np.zeros(int(MADE_UP_SECONDS * SAMPLE_RATE), np.float32)
-    beat_s, base_hz = np.exp(random.uniform(np.log([0.1, 130]), np.log([0.7, 1500])))
+    beat_s, base_hz = np.exp(random.uniform(np.log([0.1, 150]), np.log([0.7, 1200])))
     time = np.arange(int(beat_s * random.uniform(0.6, 2) * SAMPLE_RATE), dtype=np.float32)
     time /= SAMPLE_RATE
     is_knock, voices = seed % 5 == 0, random.choice([1, 1, 2, 3])
     fading = random.uniform(20, 150) if is_knock else random.choice([0, 0, 3, 10])
-    envelope = np.exp(-fading * time) * np.minimum(np.minimum(time, time[::-1]) * 300, 1)
+    rise_s = 0.002 if is_knock else np.exp(random.uniform(*np.log([0.002, 0.1])))
+    envelope = np.exp(-fading * time) * np.minimum(np.minimum(time, time[::-1]) / rise_s, 1)
     # An instrument's partials fall off evenly, where a voice's have formants.
-    partials = np.arange(1, random.choice([1, 3, 6, 12, 24]) + 1, random.choice([1, 1, 2]))
-    strengths = (partials ** -random.uniform(0.7, 2)).astype(np.float32)
+    partials = np.arange(1, random.choice([1, 2, 3, 4, 6, 8, 12, 24]) + 1, random.choice([1, 1, 2]))
+    strengths = (partials ** -random.uniform(0.5, 2)).astype(np.float32)
     wavering = time + random.choice([0, 0, 3e-4]) * np.sin(35 * time)
     for start in range(0, len(samples), int(beat_s * SAMPLE_RATE)):
         for hz in base_hz * 2 ** (random.integers(-5, 8, voices) / 12):

@@ -17,6 +17,11 @@ from edgecombo_runtime.arrays import Array
 # A sound must last this many hops for a speaker to be able to hold or stretch it.
 HOLDABLE_HOPS = 8
 AUDIBLE_DB = 6
+# Stops, affricates, glides and diphthongs, in ARPAbet and the IPA. The middle of one, held, would
+# sound like some other sound.
+MOVING_SOUNDS = frozenset(
+    "b d g k p t dx q ch jh hh w y ay aw ey ow oy ɡ ʔ tʃ dʒ ts h j aɪ aʊ eɪ oʊ ɔɪ".split()  # noqa: RUF001, SIM905
+)
 # A held hiss is the hardest sound to tell from steady noise, so it is held more often.
 HISS_ODDS = 3
 # Long enough for the slowest memory to settle.
@@ -29,9 +34,12 @@ LONGEST_PAUSE_HOPS = 50
 
 
 class Timeline:
-    """The labelled sounds of an utterance that can be heard, in order."""
+    """The labelled sounds of an utterance that can be heard, in order.
 
-    def __init__(self, utterance: Utterance, priors: Sequence[float]) -> None:
+    `priors` and `can_hold` have an entry for each label.
+    """
+
+    def __init__(self, utterance: Utterance, priors: Sequence[float], can_hold: Array) -> None:
         self._utterance, truth = utterance, utterance.truth
         edges = np.flatnonzero(np.diff(truth, prepend=-2, append=-2))
         starts, ends = edges[:-1], edges[1:]
@@ -49,7 +57,8 @@ class Timeline:
         # A rare sound is as likely as a common one to come up in an exercise.
         rarity = 1 / np.take(priors, truth[self.starts], mode="clip")
         self._odds = audible * (self.ends - self.starts >= HOLDABLE_HOPS) * rarity
-        self._is_hiss = is_hiss(middles)
+        self._hold_odds = self._odds * can_hold[truth[self.starts]]
+        self._hold_odds *= np.where(is_hiss(middles), HISS_ODDS, 1)
 
     @property
     def is_sentence(self) -> bool:
@@ -60,8 +69,8 @@ class Timeline:
         return self.is_sentence and len(self._pause) >= 4 and bool(self._odds.any())
 
     @property
-    def can_be_held(self) -> bool:
-        return bool(self._odds.any())
+    def has_steady_sound(self) -> bool:
+        return bool(self._hold_odds.any())
 
     def trimmed(self, random: np.random.Generator) -> tuple[int, int]:
         """The first and end frame, without the long pauses at the ends, which teach little."""
@@ -87,7 +96,7 @@ class Timeline:
 
     def held(self, random: np.random.Generator) -> tuple[int, Array]:
         """The middle of one long sound, and frames that wander about it for seconds."""
-        chosen = _draw(self._odds * np.where(self._is_hiss, HISS_ODDS, 1), random)
+        chosen = _draw(self._hold_odds, random)
         start, end = self.starts[chosen], self.ends[chosen]
         middle, reach = (start + end) // 2, (end - start) // 5
         steps = np.cumsum(random.uniform(0, 1.5, random_hops(HOLD_SECONDS, random)))
@@ -99,13 +108,17 @@ class Timeline:
         return np.resize(np.concatenate([self._pause, self._pause[::-1]]), hops)
 
 
+def can_be_held(labels: Sequence[str]) -> Array:
+    return np.array([label.lower().rstrip("012") not in MOVING_SOUNDS for label in labels])
+
+
 def random_hops(seconds: tuple[float, float], random: np.random.Generator) -> int:
     """A length between these two, more often short than long."""
     return int(HOPS_A_SECOND * np.exp(random.uniform(*np.log(seconds))))
 
 
 def is_hiss(fine: Array) -> Array:
-    high, low = fine[..., CHANNEL_HZ > 2500], fine[..., CHANNEL_HZ < 1000]
+    high, low = fine[..., CHANNEL_HZ > 2500], fine[..., (CHANNEL_HZ > 300) & (CHANNEL_HZ < 1000)]
     return np.asarray(high.max(axis=-1) > low.max(axis=-1))
 
 
