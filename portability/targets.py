@@ -8,7 +8,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 PROJECT = HERE.parent
 CACHE = PROJECT / ".cache" / "portability"
-WEB_ENGINE = PROJECT / "examples" / "browser"
+WEB_ENGINE = HERE
 # A part is a folder of CACHE that prepare.py fills.
 QEMU, ARM64, ARMHF, OLDEST = (CACHE / name for name in ("qemu", "arm64", "armhf", "oldest"))
 INSTRUCTION_COUNTER = CACHE / "counter" / "instruction_counter.so"

@@ -11,6 +11,7 @@ COMMANDS = {
     "compare": "edgecombo.cli.compare",
     "align": "edgecombo.cli.align",
     "compile": "edgecombo.cli.compile",
+    "page": "edgecombo.cli.page",
     "devices": "edgecombo.cli.devices",
     **device.COMMANDS,
     "run": "edgecombo.cli.run",

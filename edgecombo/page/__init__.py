@@ -1,0 +1,1 @@
+"""The practice page: one HTML file in which a learner says a sound or a word."""
