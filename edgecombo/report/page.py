@@ -25,12 +25,21 @@ def write_page(outcome: Outcome, path: str | os.PathLike[str]) -> None:
     with matplotlib.style.context(["default", figures.STYLE]), warnings.catch_warnings():
         # The browser draws the text, and has fonts that matplotlib lacks.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        plots = [(title, _svg(figure, title), table) for title, figure, table in _plots(outcome)]
+        wide, narrow = (_drawn(outcome, w) for w in (figures.WIDE_INCHES, figures.NARROW_INCHES))
+    plots = [(*plot, svg) for plot, (_, svg, _) in zip(wide, narrow, strict=True)]
     environment = jinja2.Environment(autoescape=True, trim_blocks=True)
     environment.filters["text"] = for_terminal
     template = files("edgecombo.report").joinpath("page.html").read_text(encoding="utf-8")
     page = environment.from_string(template).render(outcome=outcome, plots=plots)
     write_atomically(Path(path), page.encode())
+
+
+def _drawn(outcome: Outcome, width_inches: float) -> list[tuple[str, Markup, Table | None]]:
+    with matplotlib.rc_context({"figure.figsize": (width_inches, width_inches)}):
+        return [
+            (title, _svg(figure, f"{title} {width_inches}"), table)
+            for title, figure, table in _plots(outcome)
+        ]
 
 
 def _plots(outcome: Outcome) -> Iterator[tuple[str, Figure, Table | None]]:
@@ -40,9 +49,9 @@ def _plots(outcome: Outcome) -> Iterator[tuple[str, Figure, Table | None]]:
         if len(outcome.utterance.probabilities) > figures.LONGEST_UTTERANCE_S * 100:
             title += f" (its first {figures.LONGEST_UTTERANCE_S} s)"
         yield title, figures.utterance(outcome.utterance), None
-    if outcome.member_weights:
+    if len(outcome.member_weights) > 1:
         yield "Members' weights", figures.bars(outcome.member_weights, "Weight"), None
-    if outcome.group_accuracy:
+    if len(outcome.group_accuracy) > 1:
         yield "Scores by group", figures.bars(outcome.group_accuracy, "Accuracy"), None
     if confusion := outcome.confusion:
         yield "Confusion matrix", figures.confusion_matrix(confusion), _worst(confusion)
@@ -70,11 +79,11 @@ def _worst(confusion: Confusion) -> Table | None:
     return Table("The commonest confusions", columns, rows) if rows else None
 
 
-def _svg(figure: Figure, title: str) -> Markup:
+def _svg(figure: Figure, salt: str) -> Markup:
     """Matplotlib escapes the text inside it. The salt keeps the ids of two plots apart."""
     text = io.StringIO()
     unsigned = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-    with matplotlib.rc_context({"svg.hashsalt": for_terminal(title)}):
+    with matplotlib.rc_context({"svg.hashsalt": for_terminal(salt)}):
         figure.savefig(text, format="svg", dpi=150, metadata=unsigned)
     svg = text.getvalue()
     return Markup(svg[svg.index("<svg") :])

@@ -3,6 +3,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 
+from edgecombo.report import figures
 from edgecombo.report.outcome import Confusion, Outcome, SizePoint, Table, Utterance
 from edgecombo.report.page import write_page
 
@@ -47,7 +48,7 @@ def page(tmp_path_factory):
 
 
 def test_each_part_is_drawn(page):
-    assert page.tags.count("svg") == 6
+    assert page.tags.count("svg") == 2 * 6
     assert {"Budget: 300 kB", "40.0%", "Probability"} <= set(page.texts["text"])
     assert " ".join([*AWKWARD[:2], "2", "25.0%"]) in " ".join(page.texts["td"])
 
@@ -70,3 +71,22 @@ def test_many_classes_and_a_silent_utterance(tmp_path):
     write_page(Outcome("Many", confusion=confusion, utterance=silence), tmp_path / "report.html")
     texts = Page(tmp_path / "report.html").texts["text"]
     assert {"The 60 commonest of 300 labels", "class 299"} <= set(texts)
+
+
+def test_close_sizes_far_from_the_budget_can_be_read():
+    points = [SizePoint(f"mlp {n}", 20_000 + n, 0.9 + n / 1e5, chosen=n == 2) for n in range(5)]
+    figure = figures.accuracy_by_size(points, 5_000_000)
+    figure.draw_without_rendering()
+    (axes,), (legend,) = figure.axes, figure.legends
+    boxes = [text.get_window_extent() for text in legend.get_texts()]
+    assert len(boxes) == 6
+    assert all(box.count_overlaps([*boxes, axes.bbox]) == 1 for box in boxes)
+    assert axes.get_xlim()[1] < 30
+    for labels in axes.get_xticklabels(), axes.get_yticklabels():
+        assert len({label.get_text() for label in labels}) == len(labels)
+
+
+def test_one_member_has_no_chart_and_a_cut_recording_says_so(tmp_path):
+    long = Utterance("talk", np.zeros(7 * 16000), 16000, ["a", "b"], np.full((700, 2), 0.5))
+    write_page(Outcome("One", member_weights={"mlp": 1.0}, utterance=long), tmp_path / "r.html")
+    assert Page(tmp_path / "r.html").texts["h2"] == ["One utterance: talk (its first 6 s)"]
