@@ -10,7 +10,7 @@ from unittest import mock
 
 import pytest
 
-PATIENCE_S = 60
+PATIENCE_S = 20
 # A microphone that plays what a test gives it. Like a real one, it has the sound card's rate.
 MICROPHONE = """
 const context = new AudioContext();
@@ -131,7 +131,7 @@ def chromium(recording):
 @contextmanager
 def sound_card(folder):
     """Firefox runs no audio without one."""
-    socket = folder / "pulse"
+    socket = folder / "sound"
     modules = ["module-null-sink", f"module-native-protocol-unix socket={socket} auth-anonymous=1"]
     command = [program("pulseaudio"), "-n", "--exit-idle-time=-1", "--use-pid-file=no"]
     command += [f"--load={module}" for module in modules]

@@ -28,7 +28,8 @@ AudioContext.prototype.createMediaStreamSource = function (stream) {
 SLOW_DOWN = """
 const clear = clearTimeout;
 window.clearTimeout = (timer) => {
-  for (const end = performance.now() + value; performance.now() < end; );
+  const end = performance.now() + (document.body.dataset.mood === "listening" ? value : 0);
+  while (performance.now() < end);
   clear(timer);
 };
 """
@@ -147,8 +148,8 @@ def test_a_slow_processor_catches_up_or_says_that_it_cannot(chromium, served):
     chromium.start_saying(hiss("s", 0.5))
     chromium.run("for (const end = Date.now() + 1000; Date.now() < end; );")
     assert chromium.verdict()["kind"] == "right"
-    chromium.run(SLOW_DOWN, 400)
     chromium.start_saying(hiss("s", 4))
+    chromium.run(SLOW_DOWN, 400)
     chromium.until_mood("trouble", "right", "again")
     assert "cannot keep up" in chromium.text("[role=alert]")
 

@@ -2,7 +2,7 @@
 
 // A shorter delay is caught up, since an attempt ends.
 const LONGEST_LAG_MS = 3000;
-const NO_AUDIO_MS = 6000;
+const NO_AUDIO_MS = 8000;
 // Some browsers ask for the microphone each time it is opened, so it stays open between tries.
 const IDLE_MS = 60_000;
 const STORED_CHOICE = `edgecombo ${location.pathname}`;
@@ -100,7 +100,11 @@ async function openMicrophone() {
 
 function hear(samples, time) {
   if (Date.now() - time > LONGEST_LAG_MS) return fail(new DOMException("", "TooSlowError"));
-  for (const _ of model.frames(samples)) {
+  // A microphone gives zeros while it starts. After those, the room's own noise would pass for speech.
+  const first = attempt.hasBegun ? 0 : samples.findIndex(Boolean);
+  if (first < 0) return;
+  attempt.hasBegun = true;
+  for (const _ of model.frames(samples.subarray(Math.ceil(first / model.hop.length) * model.hop.length))) {
     const verdict = attempt.follow();
     if (verdict) return conclude(verdict);
   }

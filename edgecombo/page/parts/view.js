@@ -14,7 +14,7 @@ const TROUBLES = {
   TooSlowError: ["This device cannot keep up.", "Close other tabs and apps, then press Listen."],
   OldBrowserError: ["This browser is too old.", "Update it, or open the page in another."],
   DamagedError: ["This page is damaged.", "Load it again, or get a new copy."],
-  other: ["The microphone is not working.", "Check it in your device’s settings, then press Listen."],
+  other: ["The microphone gives no sound.", "Check that it is not muted, then press Listen."],
 };
 
 function make(tag, className, ...children) {
