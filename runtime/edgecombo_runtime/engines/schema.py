@@ -70,8 +70,9 @@ def parse_model(data: bytes) -> Any:
         raise ModelFileError("the model is not a valid ONNX file") from error
 
 
-def refuse_external_data(model: Any) -> None:
-    if any(tensor.external_data for tensor in _tensors(model)):
+def refuse_external_data(parsed: Any) -> None:
+    """`parsed` is the protobuf message from `parse_model`, whose class is made at run time."""
+    if any(tensor.external_data for tensor in _tensors(parsed)):
         raise ModelFileError("the model keeps tensors in another file, and must be self-contained")
 
 
