@@ -14,7 +14,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from edgecombo.data.corpus import read_corpus
-from edgecombo.ensemble.backprop import Perceptron, Schedule, fit
+from edgecombo.ensemble.backprop import MLP, Schedule, fit
 from edgecombo.options import Options
 from edgecombo.speech import generator
 from edgecombo.speech.generator import CARRIED, COMPONENTS, Script, context
@@ -113,7 +113,7 @@ def train(utterances: Sequence[Utterance], labels: LabelSet) -> dict[str, Array]
         network.backward(values, np.hstack([misses, 0.25 * (1 - misses**2)]))
 
     count = labels.classes
-    network = Perceptron([rows_of(0)[0].shape[1], *HIDDEN, 2 * COMPONENTS], random)
+    network = MLP([rows_of(0)[0].shape[1], *HIDDEN, 2 * COMPONENTS], random)
     steps = zip(range(SCHEDULE.steps), batches(), strict=False)
     fit([network], backward, (batch for _, batch in steps), SCHEDULE)
     arrays = {

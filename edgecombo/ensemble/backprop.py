@@ -21,7 +21,7 @@ ADAM_STEP = 0.2
 Batch = TypeVar("Batch")
 
 
-class Perceptron:
+class MLP:
     """Dense layers with a ReLU between them, and the optimiser's memory of their gradients.
 
     The parameters are one vector, so that an update is a few array operations.
@@ -116,7 +116,7 @@ class Schedule:
 
 
 def fit(
-    networks: Sequence[Perceptron],
+    networks: Sequence[MLP],
     backward: Callable[[Batch], object],
     batches: Iterable[Batch],
     schedule: Schedule,
@@ -127,7 +127,7 @@ def fit(
     `backward` leaves a batch's gradients in the `networks`. `each` may be a thread pool's `map`.
     """
 
-    def update(network: Perceptron, rate: float) -> None:
+    def update(network: MLP, rate: float) -> None:
         network.step(rate, schedule.weight_decay, orthogonal=schedule.orthogonal)
 
     for step, batch in enumerate(batches, 1):

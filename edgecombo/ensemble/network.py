@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from edgecombo.ensemble.backprop import Perceptron, Schedule, fit, forward, softmax_error
+from edgecombo.ensemble.backprop import MLP, Schedule, fit, forward, softmax_error
 from edgecombo.ensemble.weighting import checked_weights
 from edgecombo_runtime.arrays import Array
 
@@ -80,8 +80,8 @@ class AnnealedMLP(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
-    def _starting_point(self, widths: list[int]) -> Perceptron:
-        network = Perceptron(widths, self._generator())
+    def _starting_point(self, widths: list[int]) -> MLP:
+        network = MLP(widths, self._generator())
         if self.warm_start and hasattr(self, "coefs_"):
             fresh = network.coefs + network.intercepts
             for new, old in zip(fresh, self.coefs_ + self.intercepts_, strict=True):
@@ -90,7 +90,7 @@ class AnnealedMLP(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.intercepts_: list[Array] = network.intercepts
         return network
 
-    def _train(self, network: Perceptron, batches: Iterable[tuple[Array, Array]]) -> None:
+    def _train(self, network: MLP, batches: Iterable[tuple[Array, Array]]) -> None:
         random = self._generator()
 
         def backward(batch: tuple[Array, Array]) -> None:

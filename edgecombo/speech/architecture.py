@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edgecombo.budget.fitting import widest
-from edgecombo.ensemble.backprop import Perceptron
+from edgecombo.ensemble.backprop import MLP
 from edgecombo.ensemble.fusion import COMBINERS, COMMITTEES
 from edgecombo.options import Options
 from edgecombo.speech.augmentation import LEAST_BANDWIDTH_HZ
@@ -72,7 +72,7 @@ class Architecture:
         """With random weights: the model that is priced, and then trained."""
 
         def dense(*widths: int) -> list[Layer]:
-            return Perceptron(widths, random).layers()
+            return MLP(widths, random).layers()
 
         tracker = None
         if options.vtln != "off":

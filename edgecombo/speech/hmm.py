@@ -15,7 +15,7 @@ from scipy.fft import dct
 from scipy.ndimage import binary_closing
 from scipy.special import log_softmax
 
-from edgecombo.ensemble.backprop import Perceptron, Schedule, fit, shuffled_batches, softmax_error
+from edgecombo.ensemble.backprop import MLP, Schedule, fit, shuffled_batches, softmax_error
 from edgecombo.speech.trainer import Trainer
 from edgecombo.speech.utterances import NATS_A_DB, UNLABELLED
 from edgecombo_export.speech.features import LOOK_AHEAD_HOPS
@@ -97,7 +97,7 @@ def align_sentences(
     for _ in range(GAUSSIAN_ROUNDS):
         scorer = _fit_gaussians(known, silence + 1)
         _realign(known, scorer, silence, trainer.jobs)
-    network = Perceptron([CEPSTRA * len(CONTEXT), *HIDDEN, silence + 1], trainer.random)
+    network = MLP([CEPSTRA * len(CONTEXT), *HIDDEN, silence + 1], trainer.random)
     for number, (given, learned) in enumerate(NETWORK_ROUNDS):
         known = _first_frames(shuffled, given)
         if number:
@@ -177,7 +177,7 @@ def _in_context(cepstra: Array) -> Array:
 
 
 def _fit_network(
-    network: Perceptron, sentences: Sequence[Sentence], frames: float, trainer: Trainer
+    network: MLP, sentences: Sequence[Sentence], frames: float, trainer: Trainer
 ) -> Scorer:
     random, states = trainer.random.spawn(1)[0], np.concatenate([s.states for s in sentences])
 

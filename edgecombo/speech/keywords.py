@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import logit
 
 from edgecombo.budget.fitting import widest
-from edgecombo.ensemble.backprop import Perceptron
+from edgecombo.ensemble.backprop import MLP
 from edgecombo.options import Options
 from edgecombo.speech.architecture import training_metadata
 from edgecombo.speech.augmentation import Augmentation
@@ -68,7 +68,7 @@ def head_start(
         members = []
         for number, share in enumerate(MEMBER_SHARES, 1):
             hidden = 4 * max(round(share * len(layers[0].bias) / 4), 3)
-            network = Perceptron([memory.width, hidden, label_set.classes], random)
+            network = MLP([memory.width, hidden, label_set.classes], random)
             members.append(
                 Member(f"{number}: mlp {hidden}", network.layers(), None, random.random())
             )

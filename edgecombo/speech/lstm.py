@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import expit
 
-from edgecombo.ensemble.backprop import Perceptron
+from edgecombo.ensemble.backprop import MLP
 from edgecombo.speech.modules import FAINT
 from edgecombo_export.layers import Layer
 from edgecombo_export.speech.lstm import Lstm
@@ -18,7 +18,7 @@ class LstmModule:
 
     def __init__(self, lstm: Lstm) -> None:
         matrices = lstm.from_input, lstm.from_state
-        self.networks = [Perceptron.of([Layer(matrix.T, lstm.bias / 2)]) for matrix in matrices]
+        self.networks = [MLP.of([Layer(matrix.T, lstm.bias / 2)]) for matrix in matrices]
         self._state = np.zeros((2, 1, lstm.width), np.float32)
 
     def lstm(self) -> Lstm:

@@ -10,7 +10,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from edgecombo.ensemble.backprop import Perceptron
+from edgecombo.ensemble.backprop import MLP
 from edgecombo_export.layers import Layer, Network
 from edgecombo_export.speech.memory import Memory
 from edgecombo_runtime.arrays import Array
@@ -20,7 +20,7 @@ FAINT = 1e-12
 
 
 class Module(Protocol):
-    networks: list[Perceptron]
+    networks: list[MLP]
 
     def forward(self, rows: Array, starts: Array) -> Array: ...
 
@@ -39,7 +39,7 @@ class DenseModule:
         self._order = np.arange(len(layers[0].weights))
         if isinstance(after, Memory):
             self._order = self._order.reshape(after.channels, after.taps).T.ravel()
-        self.networks = [Perceptron.of(_reordered(layers, self._order))]
+        self.networks = [MLP.of(_reordered(layers, self._order))]
         self._first = first
 
     def layers(self) -> Network:
@@ -64,7 +64,7 @@ class MemoryModule:
     """A `Memory` is linear, so all its taps over a run of hops are one product."""
 
     def __init__(self, memory: Memory) -> None:
-        self.networks: list[Perceptron] = []
+        self.networks: list[MLP] = []
         self._memory = memory
         self._state: Array | float = 0.0
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from scipy.special import softmax
 
-from edgecombo.ensemble.backprop import Perceptron
+from edgecombo.ensemble.backprop import MLP
 from edgecombo.speech.dataset import Batch
 from edgecombo.speech.lstm import LstmModule
 from edgecombo.speech.modules import DenseModule, MemoryModule, Module
@@ -40,7 +40,7 @@ class SpeechNetwork:
         ]
 
     @property
-    def networks(self) -> list[Perceptron]:
+    def networks(self) -> list[MLP]:
         """Those that learn."""
         chains = [self._encoder if self._train_encoder else [], *self._members]
         return [network for chain in chains for module in chain for network in module.networks]

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.linalg import block_diag
 
-from edgecombo.ensemble.backprop import Perceptron, Schedule, fit, shuffled_batches, softmax_error
+from edgecombo.ensemble.backprop import MLP, Schedule, fit, shuffled_batches, softmax_error
 from edgecombo.speech.dataset import Dataset
 from edgecombo.speech.trainer import Trainer
 from edgecombo.speech.utterances import NATS_A_DB, UNLABELLED
@@ -68,10 +68,10 @@ def fit_tracker(width: int, shape: str, dataset: Dataset, trainer: Trainer) -> T
     return _tracker([first, last], gate.layers(), shape)
 
 
-def _networks(width: int, random: np.random.Generator) -> tuple[Perceptron, Perceptron]:
+def _networks(width: int, random: np.random.Generator) -> tuple[MLP, MLP]:
     """The regressor, and a smaller gate."""
     gate_width = max(width // 3, 4)
-    return Perceptron([CHANNELS, width, 1], random), Perceptron([CHANNELS, gate_width, 2], random)
+    return MLP([CHANNELS, width, 1], random), MLP([CHANNELS, gate_width, 2], random)
 
 
 def _tracker(regressor: Network, gate: Network, shape: str) -> Tracker:
