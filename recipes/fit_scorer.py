@@ -23,7 +23,7 @@ from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
 
 from edgecombo.ensemble.ahp import build_hierarchy
-from edgecombo.ensemble.evidence import Evidence
+from edgecombo.ensemble.predictions import HeldOutPredictions
 from edgecombo_runtime import load
 from edgecombo_runtime.files import write_atomically
 from edgecombo_runtime.modelfile import METADATA_KEY, seal
@@ -157,7 +157,7 @@ def member_weights(answers, table):
     """AHP compares the members on children, adult learners and native speakers in turn."""
     clear = table.held_out & (np.abs(table.ratings - 0.5) > 0.25)
     probabilities = np.stack([1 - answers[:, clear], answers[:, clear]], axis=-1)
-    evidence = Evidence(probabilities, (table.ratings[clear] > 0.5).astype(int))
+    evidence = HeldOutPredictions(probabilities, (table.ratings[clear] > 0.5).astype(int))
     names, counts = np.unique(table.groups[clear], return_counts=True)
     equally = dict(zip(names, 1 / counts, strict=True))
     return build_hierarchy(

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from edgecombo.ensemble.evidence import Evidence, smoothed_errors
+from edgecombo.ensemble.predictions import HeldOutPredictions, smoothed_errors
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError
 
@@ -39,35 +39,35 @@ def consistency_ratio(matrix: Array) -> float | None:
     return max(0.0, float(index) / RANDOM_INDEX[min(size, max(RANDOM_INDEX))])
 
 
-def compare_errors(evidence: Evidence) -> Array:
+def compare_errors(predictions: HeldOutPredictions) -> Array:
     """How many times fewer errors member i makes than member j."""
-    errors = smoothed_errors(evidence.wrong)
+    errors = smoothed_errors(predictions.wrong)
     return np.asarray(errors / errors[:, None])
 
 
-def compare_log_losses(evidence: Evidence) -> Array:
-    losses = 1 + np.maximum(-np.log(evidence.likelihoods), 0).sum(axis=1)
+def compare_log_losses(predictions: HeldOutPredictions) -> Array:
+    losses = 1 + np.maximum(-np.log(predictions.likelihoods), 0).sum(axis=1)
     return np.asarray(losses / losses[:, None])
 
 
-def compare_disputes(evidence: Evidence) -> Array:
+def compare_disputes(predictions: HeldOutPredictions) -> Array:
     """Rows that only i gets right, against rows that only j gets right."""
-    wrong = evidence.wrong.astype(np.float64)
+    wrong = predictions.wrong.astype(np.float64)
     wins = (1 - wrong) @ wrong.T + 1
     return np.asarray(wins / wins.T)
 
 
-def compare_blends(evidence: Evidence) -> Array:
+def compare_blends(predictions: HeldOutPredictions) -> Array:
     """The ratio in which to mix i and j, were they the only two, for the least squared error.
 
     Unlike a ratio of errors, it sees whether the weaker member makes other mistakes or the same.
     """
-    products = evidence.residual_products
+    products = predictions.residual_products
     pull = np.maximum(np.diag(products) - products, 0) + 1
     return np.asarray(np.clip(pull / pull.T, 1 / STRONGEST, STRONGEST))
 
 
-CRITERIA: dict[str, Callable[[Evidence], Array]] = {
+CRITERIA: dict[str, Callable[[HeldOutPredictions], Array]] = {
     "error": compare_errors,
     "log_loss": compare_log_losses,
     "disputes": compare_disputes,
@@ -96,7 +96,7 @@ class Hierarchy:
 
 
 def build_hierarchy(
-    evidence: Evidence,
+    predictions: HeldOutPredictions,
     criteria: Mapping[str, float] | None = None,
     sample_size: int | None = None,
     groups: Array | None = None,
@@ -111,7 +111,7 @@ def build_hierarchy(
         raise InputError(f"the sample size must be at least 1, not {sample_size}")
     random = np.random.default_rng(seed)
     matrices, importance = {}, {}
-    for suffix, part, group_share in _by_group(evidence, groups, group_weights or {}):
+    for suffix, part, group_share in _by_group(predictions, groups, group_weights or {}):
         for criterion, share in shares.items():
             compare = CRITERIA[criterion]
             matrices[criterion + suffix] = (
@@ -122,18 +122,18 @@ def build_hierarchy(
 
 
 def _by_group(
-    evidence: Evidence, groups: Array | None, group_weights: Mapping[Any, float]
-) -> list[tuple[str, Evidence, float]]:
+    predictions: HeldOutPredictions, groups: Array | None, group_weights: Mapping[Any, float]
+) -> list[tuple[str, HeldOutPredictions, float]]:
     """A group counts as its rows do, times its weight."""
     if groups is None:
         if group_weights:
             raise InputError("group weights need each row's group")
-        return [("", evidence, 1.0)]
+        return [("", predictions, 1.0)]
     names, group_of_row, rows = np.unique(groups, return_inverse=True, return_counts=True)
     named = {str(name): weight for name, weight in group_weights.items()}
     counted = {str(name): n * named.get(str(name), 1) for name, n in zip(names, rows, strict=True)}
     return [
-        (f"/{name}", evidence.of_rows(group_of_row == index), share)
+        (f"/{name}", predictions.of_rows(group_of_row == index), share)
         for index, (name, share) in enumerate(_shares(counted, "group weights").items())
     ]
 
@@ -146,13 +146,18 @@ def _shares(weights: Mapping[str, float], what: str) -> dict[str, float]:
 
 
 def _sampled(
-    compare: Callable[[Evidence], Array], evidence: Evidence, size: int, random: np.random.Generator
+    compare: Callable[[HeldOutPredictions], Array],
+    predictions: HeldOutPredictions,
+    size: int,
+    random: np.random.Generator,
 ) -> Array:
-    matrix = np.ones((evidence.members, evidence.members))
-    rows = len(evidence.truth)
-    for i, j in combinations(range(evidence.members), 2):
+    matrix = np.ones((predictions.members, predictions.members))
+    rows = len(predictions.truth)
+    for i, j in combinations(range(predictions.members), 2):
         sample = random.choice(rows, min(size, rows), replace=False)
-        pair = Evidence(evidence.probabilities[[[i], [j]], sample], evidence.truth[sample])
+        pair = HeldOutPredictions(
+            predictions.probabilities[[[i], [j]], sample], predictions.truth[sample]
+        )
         matrix[i, j] = compare(pair)[0, 1]
         matrix[j, i] = 1 / matrix[i, j]
     return matrix

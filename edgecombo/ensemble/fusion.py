@@ -11,7 +11,7 @@ from scipy.special import softmax
 
 from edgecombo.ensemble.ahp import Hierarchy, build_hierarchy
 from edgecombo.ensemble.calibration import fit_temperature, temper
-from edgecombo.ensemble.evidence import Evidence, smoothed_errors
+from edgecombo.ensemble.predictions import HeldOutPredictions, smoothed_errors
 from edgecombo.ensemble.rules import RULES
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError
@@ -46,31 +46,33 @@ class Fusion:
         return self.hierarchy.consistency_ratio if self.hierarchy else None
 
 
-def equal_weights(evidence: Evidence) -> Array:
-    return np.full(evidence.members, 1 / evidence.members)
+def equal_weights(predictions: HeldOutPredictions) -> Array:
+    return np.full(predictions.members, 1 / predictions.members)
 
 
-def inverse_error_weights(evidence: Evidence) -> Array:
-    inverse = 1 / smoothed_errors(evidence.wrong)
+def inverse_error_weights(predictions: HeldOutPredictions) -> Array:
+    inverse = 1 / smoothed_errors(predictions.wrong)
     return np.asarray(inverse / inverse.sum())
 
 
-def learned_weights(evidence: Evidence) -> Array:
+def learned_weights(predictions: HeldOutPredictions) -> Array:
     """The point on the simplex where the weighted sum has the least log loss."""
 
     def loss_and_gradient(logits: Array) -> tuple[float, Array]:
         weights = softmax(logits)
-        mixed = weights @ evidence.likelihoods
-        return -np.log(mixed).mean(), weights * (1 - (evidence.likelihoods / mixed).mean(axis=1))
+        mixed = weights @ predictions.likelihoods
+        return -np.log(mixed).mean(), weights * (1 - (predictions.likelihoods / mixed).mean(axis=1))
 
-    start = np.zeros(evidence.members)
+    start = np.zeros(predictions.members)
     best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"gtol": 1e-7})
     return np.asarray(softmax(best.x))
 
 
 class Combiner(NamedTuple):
     rule: str
-    weigh: Callable[[Evidence], Array] | None = equal_weights  # None: by the AHP hierarchy
+    weigh: Callable[[HeldOutPredictions], Array] | None = (
+        equal_weights  # None: by the AHP hierarchy
+    )
 
 
 COMBINERS = {
@@ -122,11 +124,11 @@ def fit_fusion(
     if temperatures is None:
         temperatures = [fit_temperature(member, truth) for member in probabilities]
     temperatures = np.asarray(temperatures, np.float64)
-    evidence = Evidence(_calibrated(probabilities, temperatures), truth)
+    predictions = HeldOutPredictions(_calibrated(probabilities, temperatures), truth)
     if weigh:
-        return Fusion(rule, weigh(evidence), temperatures)
+        return Fusion(rule, weigh(predictions), temperatures)
     row_groups = None if groups is None else np.asarray(groups)
-    hierarchy = build_hierarchy(evidence, criteria, sample_size, row_groups, group_weights, seed)
+    hierarchy = build_hierarchy(predictions, criteria, sample_size, row_groups, group_weights, seed)
     return Fusion(rule, hierarchy.weights, temperatures, hierarchy)
 
 

@@ -8,8 +8,8 @@ from sklearn.metrics import confusion_matrix
 
 from edgecombo.budget.cost import price
 from edgecombo.budget.fitting import Candidate
-from edgecombo.ensemble.evidence import Evidence
 from edgecombo.ensemble.fusion import Fusion, fit_fusion
+from edgecombo.ensemble.predictions import HeldOutPredictions
 from edgecombo.options import Options
 from edgecombo.report.outcome import Confusion, counted
 from edgecombo.speech.augmentation import conditions
@@ -128,7 +128,9 @@ class Validation:
 
     def log_loss(self, trained: TrainedSpeech) -> float:
         fused = trained.fusion(self._probabilities(trained.model))
-        return float(-np.log(Evidence(fused[None], np.tile(self._truth, 2)).likelihoods).mean())
+        return float(
+            -np.log(HeldOutPredictions(fused[None], np.tile(self._truth, 2)).likelihoods).mean()
+        )
 
     def _probabilities(self, model: AcousticModel) -> list[Array]:
         return [self._answers[member.name] for member in model.members]

@@ -17,9 +17,9 @@ from threadpoolctl import threadpool_limits
 
 from edgecombo.ensemble.calibration import fit_temperature, temper
 from edgecombo.ensemble.classifier import EnsembleClassifier
-from edgecombo.ensemble.evidence import Evidence
 from edgecombo.ensemble.fusion import Fusion, fit_fusion
 from edgecombo.ensemble.network import AnnealedMLP
+from edgecombo.ensemble.predictions import HeldOutPredictions
 from edgecombo.ensemble.weighting import fit_weighted, repeated_by_weight
 from edgecombo.options import Options
 from edgecombo.report.terminal import progress
@@ -149,7 +149,9 @@ class TableValidation:
     def least_useful(self, members: Sequence[ValidatedMember], combiner: str) -> int:
         """The place of the member without which the others' weighted sum errs least."""
         calibrated = np.stack([temper(each.probabilities, each.temperature) for each in members])
-        products = Evidence(calibrated, self.truth).of_rows(self._weighed).residual_products
+        products = (
+            HeldOutPredictions(calibrated, self.truth).of_rows(self._weighed).residual_products
+        )
         rests = self.fuse(members, combiner).weights * (1 - np.eye(len(members)))
         rests /= rests.sum(axis=1, keepdims=True)
         return int(((rests @ products) * rests).sum(axis=1).argmin())

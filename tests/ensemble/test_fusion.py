@@ -6,8 +6,8 @@ from scipy.special import softmax
 
 from edgecombo.ensemble.ahp import compare_blends, consistency_ratio, priorities
 from edgecombo.ensemble.calibration import fit_temperature, temper
-from edgecombo.ensemble.evidence import Evidence
 from edgecombo.ensemble.fusion import COMBINERS, Fusion, fit_fusion
+from edgecombo.ensemble.predictions import HeldOutPredictions
 from edgecombo_runtime.errors import InputError
 
 THREE = np.array([[[0.6, 0.3, 0.1]], [[0.1, 0.5, 0.4]], [[0.2, 0.7, 0.1]]])
@@ -81,7 +81,9 @@ def test_a_blend_is_the_best_mixture_of_the_pair():
     best = minimize_scalar(
         lambda w: np.square(w * p[0] + (1 - w) * p[1] - np.eye(5)[truth]).sum()
     ).x
-    assert compare_blends(Evidence(p, truth))[0, 1] == pytest.approx(best / (1 - best), rel=0.01)
+    assert compare_blends(HeldOutPredictions(p, truth))[0, 1] == pytest.approx(
+        best / (1 - best), rel=0.01
+    )
 
 
 def test_ahp_beats_the_averages_when_weak_members_know_nothing_that_the_best_does_not():

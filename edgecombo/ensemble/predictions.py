@@ -1,4 +1,4 @@
-"""What held-out rows say about each member: the input of every weighting method."""
+"""The members' answers on held-out rows: the input of every weighting method."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,7 +12,7 @@ BLOCK_ROWS = 4096
 
 
 @dataclass(frozen=True)
-class Evidence:
+class HeldOutPredictions:
     """Calibrated `probabilities` (members, rows, classes), and each row's true class index."""
 
     probabilities: Array
@@ -45,8 +45,8 @@ class Evidence:
             products += flat @ flat.T
         return products
 
-    def of_rows(self, rows: Array) -> "Evidence":
-        return Evidence(self.probabilities[:, rows], self.truth[rows])
+    def of_rows(self, rows: Array) -> "HeldOutPredictions":
+        return HeldOutPredictions(self.probabilities[:, rows], self.truth[rows])
 
 
 def smoothed_errors(wrong: Array) -> Array:
