@@ -4,6 +4,7 @@ import ast
 import re
 import subprocess
 import sys
+from collections import Counter
 from importlib import import_module
 from pathlib import Path
 
@@ -65,3 +66,13 @@ def test_the_reference_has_a_row_for_each_name(package):
     section = page.split(f"\n## `{package.__name__}`\n")[1].split("\n## ")[0]
     first_cells = " ".join(re.findall(r"^\| (`.*?) \|", section, re.MULTILINE))
     assert sorted(re.findall(r"(?:^| )`(\w+)", first_cells)) == sorted(package.__all__)
+
+
+def test_no_class_name_is_defined_twice():
+    packages = "edgecombo", "export/edgecombo_export", "runtime/edgecombo_runtime"
+    sources = (
+        p.read_text(encoding="utf-8") for name in packages for p in (ROOT / name).rglob("*.py")
+    )
+    counts = Counter(re.findall(r"^class (\w+)", "\n".join(sources), re.MULTILINE))
+    assert len(counts) > 100
+    assert [name for name, count in counts.items() if count > 1] == []

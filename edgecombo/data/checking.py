@@ -1,7 +1,7 @@
 """A recording's labels, checked against its audio and against each other."""
 
 from edgecombo.data.labelmaps import LabelMap
-from edgecombo.data.recording import UNKNOWN_NAMES, Recording, Segment, Source, Tally, composed
+from edgecombo.data.recording import UNKNOWN_NAMES, Recording, Source, Tally, TimedLabel, composed
 from edgecombo_runtime.errors import InputError
 
 MAX_RECORDING_HOURS = 12
@@ -21,7 +21,7 @@ def checked(source: Source, relabel: LabelMap, tally: Tally) -> Recording:
         segments = _without_overlaps(labels, name, tally)
     else:
         texts = [
-            Segment(a, b, composed(" ".join(text.split()))) for a, b, text in source.transcripts
+            TimedLabel(a, b, composed(" ".join(text.split()))) for a, b, text in source.transcripts
         ]
         transcripts = sorted(_within_audio(texts, source, "Transcripts", tally))
     return Recording(
@@ -36,7 +36,7 @@ def checked(source: Source, relabel: LabelMap, tally: Tally) -> Recording:
     )
 
 
-def _relabelled(source: Source, relabel: LabelMap, tally: Tally) -> list[Segment]:
+def _relabelled(source: Source, relabel: LabelMap, tally: Tally) -> list[TimedLabel]:
     name, segments = source.name, []
     for start_s, end_s, typed in source.timed_labels:
         label = relabel(composed(typed.strip()))
@@ -49,11 +49,13 @@ def _relabelled(source: Source, relabel: LabelMap, tally: Tally) -> list[Segment
         elif label.lower() in UNKNOWN_NAMES:
             tally.add(f"Stretches left unlabelled for being marked {label!r}", name)
         else:
-            segments.append(Segment(start_s, end_s, label))
+            segments.append(TimedLabel(start_s, end_s, label))
     return segments
 
 
-def _within_audio(given: list[Segment], source: Source, noun: str, tally: Tally) -> list[Segment]:
+def _within_audio(
+    given: list[TimedLabel], source: Source, noun: str, tally: Tally
+) -> list[TimedLabel]:
     name, duration_s, segments = source.name, source.audio.duration_s, []
     for start_s, end_s, label in given:
         if end_s <= start_s:
@@ -63,23 +65,23 @@ def _within_audio(given: list[Segment], source: Source, noun: str, tally: Tally)
         else:
             if start_s < -ROUNDING_S or end_s > duration_s + ROUNDING_S:
                 tally.add(f"{noun} clipped to the length of their audio", name)
-            segments.append(Segment(max(start_s, 0.0), min(end_s, duration_s), label))
+            segments.append(TimedLabel(max(start_s, 0.0), min(end_s, duration_s), label))
     return segments
 
 
-def _without_overlaps(segments: list[Segment], name: str, tally: Tally) -> list[Segment]:
+def _without_overlaps(segments: list[TimedLabel], name: str, tally: Tally) -> list[TimedLabel]:
     """Where two labels overlap, the one that starts later holds; the same label is merged."""
-    result: list[Segment] = []
-    open_segments: list[Segment] = []
+    result: list[TimedLabel] = []
+    open_segments: list[TimedLabel] = []
     now = latest_end = 0.0
     ordered = sorted(segments, key=lambda segment: (segment.start_s, -segment.end_s))
-    for segment in [*ordered, Segment(float("inf"), 0, "")]:
+    for segment in [*ordered, TimedLabel(float("inf"), 0, "")]:
         while open_segments and now < segment.start_s:
             _, end_s, label = open_segments[-1]
             if end_s <= segment.start_s:
                 open_segments.pop()
             if (until := min(end_s, segment.start_s)) > now:
-                result.append(Segment(now, until, label))
+                result.append(TimedLabel(now, until, label))
                 now = until
         now = segment.start_s
         if now < latest_end - ROUNDING_S:

@@ -20,15 +20,15 @@ from edgecombo.data.recording import (
     SILENCE_NAMES,
     ReadOptions,
     Recording,
-    Segment,
     Source,
     Tally,
+    TimedLabel,
     is_silence,
 )
 from edgecombo.data.transcripts import LISTS, look_like_sentences
 from edgecombo_runtime.errors import InputError
 
-__all__ = ["SILENCE_NAMES", "Corpus", "Recording", "Segment", "read_corpus"]
+__all__ = ["SILENCE_NAMES", "Corpus", "Recording", "TimedLabel", "read_corpus"]
 
 NO_SOUND = "Clips skipped for holding no sound"
 
@@ -152,7 +152,7 @@ def _recordings(sources: list[Source], relabel: LabelMap, tally: Tally) -> list[
                 tally.add(NO_SOUND, source.name)
                 continue
             peaks[label][source.name] = float(samples.max() - samples.min())
-            segments = [Segment(a, min(b, recording.duration_s), label) for a, b in spans]
+            segments = [TimedLabel(a, min(b, recording.duration_s), label) for a, b in spans]
             recording = replace(recording, segments=segments)
         recordings.append(recording)
     for own in peaks.values():

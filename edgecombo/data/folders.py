@@ -10,9 +10,9 @@ from edgecombo.data.locating import channel_numbers, open_audio
 from edgecombo.data.pairing import AUDIO_FOLDERS, match_ctm, match_label_files
 from edgecombo.data.recording import (
     ReadOptions,
-    Segment,
     Source,
     Tally,
+    TimedLabel,
     Track,
     composed,
     is_silence,
@@ -70,7 +70,7 @@ def read_folder(root: Path, files: list[Path], options: ReadOptions, tally: Tall
             found[ctm[path][0]] = list(_ctm_tracks(audio, ctm[path][1]))
         if path in listed:
             file, text = listed[path]
-            found[file] = [Track([], [Segment(0.0, audio.duration_s, text)])]
+            found[file] = [Track([], [TimedLabel(0.0, audio.duration_s, text)])]
         tracks = _choose_tracks(found, options.prefer_text)
         name = path.relative_to(root).as_posix()
         for segments, transcripts, speaker, channel, is_guess in tracks:
@@ -133,7 +133,7 @@ def _same_words(*files: list[Track]) -> bool:
     return len({"".join(filter(str.isalnum, composed(text).casefold())) for text in texts}) == 1
 
 
-def _ctm_tracks(audio: AudioFile, channels: dict[str, list[Segment]]) -> Iterator[Track]:
+def _ctm_tracks(audio: AudioFile, channels: dict[str, list[TimedLabel]]) -> Iterator[Track]:
     """The two sides of a conversation are two speakers, who may be in other calls too."""
     numbers = channel_numbers(channels)
     for name, segments in sorted(channels.items()):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from edgecombo.data.groups import group_of
 from edgecombo.data.labelfiles import Ctm, numbered_lines, parse_time, read_ctm, without_position
 from edgecombo.data.locating import absolute, channel_numbers, locate, open_audio
-from edgecombo.data.recording import ReadOptions, Segment, Source, Tally, composed
+from edgecombo.data.recording import ReadOptions, Source, Tally, TimedLabel, composed
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.speech.audiofile import AudioFile
 
@@ -52,14 +52,14 @@ def read_kaldi(folder: Path, files: list[Path], options: ReadOptions, tally: Tal
     for name in texts.keys() - utterances.keys():
         tally.add("Transcripts skipped for having no audio", f"{name} in {folder / 'text'}")
     numbers = channel_numbers({utterance.channel for utterance in utterances.values()} | {"0"})
-    parts: dict[tuple[str, str, str, bool], list[Segment]] = defaultdict(list)
+    parts: dict[tuple[str, str, str, bool], list[TimedLabel]] = defaultdict(list)
     for name, (recording, start_s, end_s, channel) in utterances.items():
         if (audio := clips[recording]) is None:
             continue
         speaker = speakers.get(name, "")
         if texts.get(name) and (options.prefer_text or not phones.get(name)):
             end_s = audio.duration_s if end_s < 0 else end_s
-            parts[recording, speaker, channel, True].append(Segment(start_s, end_s, texts[name]))
+            parts[recording, speaker, channel, True].append(TimedLabel(start_s, end_s, texts[name]))
         elif phones.get(name):
             parts[recording, speaker, channel, False] += phones[name]
         else:
@@ -128,12 +128,12 @@ def _phones(
     utterances: dict[str, _Utterance],
     encoding: str | None,
     tally: Tally,
-) -> dict[str, list[Segment]]:
+) -> dict[str, list[TimedLabel]]:
     """Each utterance's timed labels, in its recording's time. A CTM file may name either."""
     by_recording = defaultdict(list)
     for name, utterance in utterances.items():
         by_recording[utterance.recording].append(name)
-    phones: dict[str, list[Segment]] = defaultdict(list)
+    phones: dict[str, list[TimedLabel]] = defaultdict(list)
     owners: dict[str, Path] = {}
     for ctm in filter(_is_ctm, files):
         recordings = read_ctm(ctm, encoding)
@@ -145,10 +145,12 @@ def _phones(
                     "its own recording"
                 )
             (rows,) = channels.values()
-            segments = sorted(Segment(a, b, symbols.get(label, label)) for a, b, label in rows)
+            segments = sorted(TimedLabel(a, b, symbols.get(label, label)) for a, b, label in rows)
             if key in utterances:
                 offset = utterances[key].start_s
-                found = {key: [Segment(a + offset, b + offset, label) for a, b, label in segments]}
+                found = {
+                    key: [TimedLabel(a + offset, b + offset, label) for a, b, label in segments]
+                }
             elif key in by_recording:
                 found = {name: _inside(segments, utterances[name]) for name in by_recording[key]}
             else:
@@ -171,7 +173,7 @@ def _symbols(ctm: Path, recordings: Ctm, folder: Path, encoding: str | None) -> 
     return {number: without_position(phone) for _, phone, number in _entries(table, encoding)}
 
 
-def _inside(segments: list[Segment], utterance: _Utterance) -> list[Segment]:
+def _inside(segments: list[TimedLabel], utterance: _Utterance) -> list[TimedLabel]:
     """Of sorted segments, those whose middles lie in the utterance."""
     first, last = (
         bisect_left(segments, time, key=lambda each: (each.start_s + each.end_s) / 2)

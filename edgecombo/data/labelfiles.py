@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from edgecombo.data.recording import ReadOptions, Segment, Track, is_silence
+from edgecombo.data.recording import ReadOptions, TimedLabel, Track, is_silence
 from edgecombo.data.textgrids import textgrid_tracks
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.inputs import read_text
@@ -18,7 +18,7 @@ MAX_FILE_BYTES = 200_000_000
 HTK_UNITS_PER_S = 10_000_000
 
 # Segments by recording and channel.
-Ctm = dict[str, dict[str, list[Segment]]]
+Ctm = dict[str, dict[str, list[TimedLabel]]]
 
 _AUDACITY_LINE = re.compile(r"[\d.,]+\t[\d.,]+(\t|$)|[\d.,]+ +\d*[.,]\d+( |$)")
 # HTK writes a phone with its neighbours as `left-phone+right`, and either may be missing.
@@ -46,7 +46,9 @@ def read_lab(path: Path, audio: AudioFile, options: ReadOptions) -> list[Track]:
     if ["#"] in (cells := [row for _, row in lines]):
         ends = [_timed(path, n, row[:3]) for n, row in lines[cells.index(["#"]) + 1 :]]
         starts = [0.0, *(end[0] for end in ends)]
-        return [Track([Segment(a, b[0], b.label) for a, b in zip(starts, ends, strict=False)], [])]
+        return [
+            Track([TimedLabel(a, b[0], b.label) for a, b in zip(starts, ends, strict=False)], [])
+        ]
     one_sentence = len(cells) == 1 and len(cells[0]) > 3 and not _NUMBER.fullmatch(cells[0][3])
     if one_sentence or not any(map(_opens_with_times, cells)):
         return _transcript([word for row in cells for word in row], audio)
@@ -85,7 +87,7 @@ def read_ctm(path: Path, encoding: str | None = None) -> Ctm:
                 f"{path}, line {number}: expected recording, channel, start, duration and label"
             )
         start, duration = (parse_time(cell, f"{path}, line {number}") for cell in cells[2:4])
-        segment = Segment(start, start + duration, without_position(cells[4]))
+        segment = TimedLabel(start, start + duration, without_position(cells[4]))
         recordings.setdefault(cells[0], {}).setdefault(cells[1], []).append(segment)
     return recordings
 
@@ -116,12 +118,12 @@ def _opens_with_times(cells: list[str]) -> bool:
 
 
 def _transcript(words: list[str], audio: AudioFile) -> list[Track]:
-    return [Track([], [Segment(0.0, audio.duration_s, " ".join(words))])] if words else []
+    return [Track([], [TimedLabel(0.0, audio.duration_s, " ".join(words))])] if words else []
 
 
-def _without_context(rows: list[Segment]) -> list[Segment]:
+def _without_context(rows: list[TimedLabel]) -> list[TimedLabel]:
     """A hyphen may also be part of a name, like TIMIT's `ax-h`: a left context is a neighbour."""
-    result: list[Segment] = []
+    result: list[TimedLabel] = []
     for row in rows:
         label = row.label
         if phone := _TRIPHONE.fullmatch(label):
@@ -135,14 +137,16 @@ def _without_context(rows: list[Segment]) -> list[Segment]:
     return result
 
 
-def _timed(path: Path, number: int, cells: list[str]) -> Segment:
+def _timed(path: Path, number: int, cells: list[str]) -> TimedLabel:
     place = f"{path}, line {number}"
     if len(cells) < 3:
         raise InputError(f"{place}: expected a start, an end and a label")
-    return Segment(parse_time(cells[0], place), parse_time(cells[1], place), cells[2].strip())
+    return TimedLabel(parse_time(cells[0], place), parse_time(cells[1], place), cells[2].strip())
 
 
-def _in_seconds(path: Path, rows: list[Segment], audio: AudioFile, per_s: int) -> list[Segment]:
+def _in_seconds(
+    path: Path, rows: list[TimedLabel], audio: AudioFile, per_s: int
+) -> list[TimedLabel]:
     """Times count in the format's own unit, `per_s` a second, unless they only fit as seconds."""
     longest = max((row.end_s - row.start_s for row in rows), default=0)
     fractional = any(row.start_s % 1 or row.end_s % 1 for row in rows)
@@ -154,4 +158,4 @@ def _in_seconds(path: Path, rows: list[Segment], audio: AudioFile, per_s: int) -
         raise InputError(
             f"{path}: its times fit {audio.path.name} neither as seconds nor as {unit}"
         )
-    return [Segment(start / per_s, end / per_s, label) for start, end, label in rows]
+    return [TimedLabel(start / per_s, end / per_s, label) for start, end, label in rows]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from edgecombo.data.recording import Recording, Segment, composed, is_silence
+from edgecombo.data.recording import Recording, TimedLabel, composed, is_silence
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.inputs import read_text
 from edgecombo_runtime.speech.sounds import without_stress
@@ -66,7 +66,7 @@ def with_labels(recordings: Sequence[Recording], known: Collection[str]) -> list
     """The recordings with their labels spelled as in `known`, by `match_labels`."""
     spelled = match_labels(labels_of(recordings), known)
     return [
-        replace(each, segments=[Segment(a, b, spelled[label]) for a, b, label in each.segments])
+        replace(each, segments=[TimedLabel(a, b, spelled[label]) for a, b, label in each.segments])
         for each in recordings
     ]
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from edgecombo.data.columns import NAMES, Columns, cells, check_understood, find_columns, words_of
 from edgecombo.data.groups import groups_in, same_spelling
 from edgecombo.data.locating import absolute, channel_numbers, locate, open_audio
-from edgecombo.data.recording import ReadOptions, Segment, Source, Tally
+from edgecombo.data.recording import ReadOptions, Source, Tally, TimedLabel
 from edgecombo.data.speakers import folder_name, speaker_in_name, with_folder_speakers
 from edgecombo.data.tables import TextTable, read_table
 from edgecombo.data.transcripts import look_like_sentences
@@ -124,9 +124,9 @@ def _sources(table: TextTable, rows: list[_Row], part: Source, tally: Tally) -> 
     for row in rows:
         span = _span(table, row, part.audio)
         if row.label or not row.text:
-            labels.append(Segment(*span, row.label))
+            labels.append(TimedLabel(*span, row.label))
         else:
-            texts.append(Segment(*span, row.text))
+            texts.append(TimedLabel(*span, row.text))
     sources = [replace(part, labels=labels), replace(part, transcripts=texts)]
     return [source for source in sources if source.labels or source.transcripts]
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from edgecombo.data.labelfiles import READERS, read_ctm
-from edgecombo.data.recording import Segment, Tally, composed
+from edgecombo.data.recording import Tally, TimedLabel, composed
 from edgecombo_runtime.errors import InputError
 
 # Folders that are named for what they hold, and so for neither a speaker nor a sound.
@@ -58,12 +58,12 @@ def _places(path: Path) -> list[tuple[str, ...]]:
 
 def match_ctm(
     audio_paths: list[Path], files: list[Path], encoding: str | None, tally: Tally
-) -> dict[Path, tuple[Path, dict[str, list[Segment]]]]:
+) -> dict[Path, tuple[Path, dict[str, list[TimedLabel]]]]:
     """Each recording's CTM file, and its segments there by channel."""
     by_stem = defaultdict(list)
     for path in audio_paths:
         by_stem[composed(path.stem)].append(path)
-    matched: dict[Path, tuple[Path, dict[str, list[Segment]]]] = {}
+    matched: dict[Path, tuple[Path, dict[str, list[TimedLabel]]]] = {}
     for ctm in (path for path in files if path.suffix.lower() == ".ctm"):
         recordings = read_ctm(ctm, encoding)
         for name, channels in recordings.items():

@@ -31,7 +31,7 @@ def composed(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
-class Segment(NamedTuple):
+class TimedLabel(NamedTuple):
     start_s: float
     end_s: float
     label: str
@@ -49,11 +49,11 @@ class Recording:
 
     name: str
     audio: AudioFile
-    segments: list[Segment]
+    segments: list[TimedLabel]
     speaker: str | None = None
     group: str | None = None
     channel: int | None = None
-    transcripts: list[Segment] = field(default_factory=list)
+    transcripts: list[TimedLabel] = field(default_factory=list)
     speaker_is_guess: bool = False
 
     @property
@@ -79,16 +79,16 @@ class Source:
     audio: AudioFile
     speaker: str | None = None
     # Timed labels, or one label for the whole clip.
-    labels: list[Segment] | str = field(default_factory=list)
+    labels: list[TimedLabel] | str = field(default_factory=list)
     channel: int | None = None
-    transcripts: list[Segment] = field(default_factory=list)
+    transcripts: list[TimedLabel] = field(default_factory=list)
     group: str | None = None
     speaker_is_guess: bool = False
 
     @property
-    def timed_labels(self) -> list[Segment]:
+    def timed_labels(self) -> list[TimedLabel]:
         if isinstance(self.labels, str):
-            return [Segment(0, self.audio.duration_s, self.labels)]
+            return [TimedLabel(0, self.audio.duration_s, self.labels)]
         return self.labels
 
 
@@ -105,8 +105,8 @@ class ReadOptions:
 class Track(NamedTuple):
     """One speaker's part of a label file. `speaker` is None unless the file names them."""
 
-    segments: list[Segment]
-    transcripts: list[Segment]
+    segments: list[TimedLabel]
+    transcripts: list[TimedLabel]
     speaker: str | None = None
     channel: int | None = None
     speaker_is_guess: bool = False

@@ -6,11 +6,11 @@ from pathlib import Path
 from praatio.utilities.errors import PraatioException
 from praatio.utilities.textgrid_io import parseTextgridStr
 
-from edgecombo.data.recording import ReadOptions, Segment, Track, is_silence
+from edgecombo.data.recording import ReadOptions, TimedLabel, Track, is_silence
 from edgecombo_runtime.errors import InputError
 from edgecombo_runtime.speech.audiofile import AudioFile
 
-Tiers = dict[str, list[Segment]]
+Tiers = dict[str, list[TimedLabel]]
 # The name of each speaker's tier. The speaker is None if the tier does not say.
 TierNames = dict[str | None, str]
 
@@ -53,7 +53,9 @@ def _parse(path: Path, text: str) -> Tiers:
             raise ValueError("praatio passes over an end that is cut off")
         for found in parsed:
             if found["class"] == "IntervalTier":
-                entries = [Segment(float(a), float(b), label) for a, b, label in found["entries"]]
+                entries = [
+                    TimedLabel(float(a), float(b), label) for a, b, label in found["entries"]
+                ]
                 name = found["name"] + "'" * (found["name"] in tiers)
                 tiers[name] = [entry for entry in entries if entry.label]
     except (PraatioException, ValueError, LookupError, TypeError, AttributeError) as error:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from scipy import signal
 
-from edgecombo.report.outcome import Confusion, SizePoint, Utterance
+from edgecombo.report.outcome import Confusion, ShownUtterance, SizePoint
 from edgecombo_runtime.text import for_terminal
 
 # Each plot is drawn at both widths, so that its text can be read on a phone too.
@@ -135,7 +135,7 @@ def accuracy_by_size(points: Sequence[SizePoint], max_size_bytes: int | None) ->
     return figure
 
 
-def utterance(spoken: Utterance) -> Figure:
+def utterance(spoken: ShownUtterance) -> Figure:
     """The spectrogram over the probabilities of the leading sounds, in the order of their peaks."""
     rate = spoken.sample_rate
     probabilities = spoken.probabilities[: LONGEST_UTTERANCE_S * 100]

@@ -35,7 +35,7 @@ class SizePoint:
 
 
 @dataclass(frozen=True)
-class Utterance:
+class ShownUtterance:
     """Audio with the model's row of probabilities for each 10 ms of it."""
 
     name: str
@@ -63,7 +63,7 @@ class Outcome:
     speaker_warps: dict[str, dict[str, float]] = field(default_factory=dict)  # group, speaker
     sizes: list[SizePoint] = field(default_factory=list)
     max_size_bytes: int | None = None
-    utterance: Utterance | None = None
+    utterance: ShownUtterance | None = None
 
 
 def counted(count: int, noun: str) -> str:

@@ -10,7 +10,7 @@ from edgecombo.data.corpus import Corpus, Recording
 from edgecombo.data.labelmaps import with_labels
 from edgecombo.data.locating import UNREADABLE
 from edgecombo.data.recording import Tally
-from edgecombo.report.outcome import Confusion, Outcome, Table, Utterance, counted
+from edgecombo.report.outcome import Confusion, Outcome, ShownUtterance, Table, counted
 from edgecombo.report.terminal import progress
 from edgecombo.speech.phone_errors import PhoneErrors
 from edgecombo.speech.scoring import EVERYONE, MEASURES, GroupRatio, OwnLabelScores, Scores
@@ -81,11 +81,11 @@ def evaluate_corpus(
     return outcome
 
 
-def shown_utterance(model: SpeechModel, recording: Recording) -> Utterance:
+def shown_utterance(model: SpeechModel, recording: Recording) -> ShownUtterance:
     samples = recording.read(model.sample_rate)[: SHOWN_SECONDS * model.sample_rate]
     frames = model.analyse(samples)
     shown = frames.probabilities * (1 if model.silence_labels else frames.activity[:, None])
-    return Utterance(recording.name, samples, model.sample_rate, model.labels, shown)
+    return ShownUtterance(recording.name, samples, model.sample_rate, model.labels, shown)
 
 
 def _phone_errors(

@@ -22,7 +22,7 @@ from edgecombo_export.speech.features import LOOK_AHEAD_HOPS
 from edgecombo_export.speech.frontend import BAND_CHANNELS
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.speech.alignment import Alignment, align_words
-from edgecombo_runtime.speech.wordgraph import Topology, Utterance
+from edgecombo_runtime.speech.wordgraph import ScoredUtterance, Topology
 
 STATES = 3
 CEPSTRA, GAUSSIAN_CEPSTRA = 20, 13
@@ -125,7 +125,9 @@ def _realign(
 
     def align(group: list[Sentence]) -> list[Alignment | None]:
         utterances = [
-            Utterance(scorer(each.cepstra), [list(map(in_states, word)) for word in each.words])
+            ScoredUtterance(
+                scorer(each.cepstra), [list(map(in_states, word)) for word in each.words]
+            )
             for each in group
         ]
         return align_words(utterances, Topology(silence, shortest=1, pause_nats=PAUSE_NATS))

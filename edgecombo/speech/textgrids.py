@@ -12,7 +12,7 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from edgecombo.data.corpus import read_corpus
-from edgecombo.data.recording import Recording, Segment
+from edgecombo.data.recording import Recording, TimedLabel
 from edgecombo.report.terminal import progress
 from edgecombo_runtime import InputError, Lexicon, SpeechModel, Word
 from edgecombo_runtime.arrays import Array
@@ -134,7 +134,7 @@ def _align_files(
     """Each audio file's TextGrid, unless nothing in it could be aligned, and its problems."""
     model = _opened(model_bytes)
     problems: dict[Path, list[str]] = {recordings[0].audio.path: [] for recordings in files}
-    tiers: dict[Path, dict[str, list[Segment]]] = {path: {} for path in problems}
+    tiers: dict[Path, dict[str, list[TimedLabel]]] = {path: {} for path in problems}
     shared = {each[0].audio.path for each in files if len({r.speaker for r in each}) > 1}
     stretches = [
         stretch
@@ -191,14 +191,14 @@ def _place(recording: Recording, start_s: float) -> str:
 
 def _tiers(
     labels: Sequence[str], stretch: _Stretch, alignment: Alignment
-) -> dict[str, list[Segment]]:
+) -> dict[str, list[TimedLabel]]:
     starts, ends = (
         ((stretch.first_frame + frames) / FRAMES_PER_S).tolist()
         for frames in (alignment.starts, alignment.ends)
     )
-    phones = list(map(Segment, starts, ends, [labels[column] for column in alignment.columns]))
+    phones = list(map(TimedLabel, starts, ends, [labels[column] for column in alignment.columns]))
     words = []
     for word, group in groupby(range(len(phones)), alignment.words.item):
         own = list(group)
-        words.append(Segment(starts[own[0]], ends[own[-1]], stretch.words[word].text))
+        words.append(TimedLabel(starts[own[0]], ends[own[-1]], stretch.words[word].text))
     return {"words": words, "phones": phones}

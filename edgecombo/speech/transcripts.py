@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgecombo.data.corpus import Corpus, Recording, Segment
+from edgecombo.data.corpus import Corpus, Recording, TimedLabel
 from edgecombo.data.labelmaps import labels_of, with_labels
 from edgecombo.data.recording import Tally, is_silence
 from edgecombo.options import Options
@@ -24,7 +24,7 @@ from edgecombo_runtime.speech.alignment import Alignment, align_words
 from edgecombo_runtime.speech.model import SpeechModel
 from edgecombo_runtime.speech.reading import PAUSE_NATS, read_lexicon
 from edgecombo_runtime.speech.scorer import Curve
-from edgecombo_runtime.speech.wordgraph import Topology, Utterance
+from edgecombo_runtime.speech.wordgraph import ScoredUtterance, Topology
 
 # With less audio than this, a model that knows the phones aligns better than a new aligner.
 LEAST_SECONDS_FOR_NEW_ALIGNER = 3600
@@ -117,7 +117,9 @@ def _align_by_model(
 
     def align(index: int, samples: Array) -> list[Timing | None]:
         scores = curve.shortfalls(model.analyse(samples))
-        utterances = [Utterance(scores[t.frames], _numbered(t, model.labels)) for t in texts[index]]
+        utterances = [
+            ScoredUtterance(scores[t.frames], _numbered(t, model.labels)) for t in texts[index]
+        ]
         return [_timing(found, model.labels, 1) for found in align_words(utterances, topology)]
 
     wanted = [index for index, own in enumerate(texts) if own]
@@ -174,10 +176,12 @@ def _timing(found: Alignment | None, labels: Sequence[str], states: int) -> Timi
     return Timing(spoken, found.starts[::states], found.ends[states - 1 :: states], found.fit)
 
 
-def _segments(timing: Timing, frames: slice, silence: str) -> list[Segment]:
+def _segments(timing: Timing, frames: slice, silence: str) -> list[TimedLabel]:
     edges = frames.start + np.column_stack([timing.starts, timing.ends]).ravel()
     times = (np.concatenate([[frames.start], edges, [frames.stop]]) / HOPS_A_SECOND).tolist()
     labels = [*(each for label in timing.labels for each in (silence, label)), silence]
     return [
-        Segment(*each) for each in zip(times, times[1:], labels, strict=False) if each[0] < each[1]
+        TimedLabel(*each)
+        for each in zip(times, times[1:], labels, strict=False)
+        if each[0] < each[1]
     ]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edgecombo_runtime.speech import alignment
-from edgecombo_runtime.speech.alignment import Topology, Utterance, align_words
+from edgecombo_runtime.speech.alignment import ScoredUtterance, Topology, align_words
 
 SILENCE = 0
 
@@ -54,7 +54,7 @@ def test_a_batch_finds_the_best_of_all_pronunciations_and_pauses(shortest):
     rng = np.random.default_rng(shortest)
     topology = Topology(SILENCE, shortest, pause_nats=2)
     utterances = [
-        Utterance(rng.integers(-8, 1, (frames, 5)) * 1.0, random_words(rng, 3, 5))
+        ScoredUtterance(rng.integers(-8, 1, (frames, 5)) * 1.0, random_words(rng, 3, 5))
         for frames in rng.integers(4, 40, 20)
     ]
     for (scores, words, _), found in zip(
@@ -80,7 +80,7 @@ def test_windows_give_the_path_of_one_whole_search(monkeypatch):
     for window in (8000, 300):
         monkeypatch.setattr(alignment, "WINDOW_FRAMES", window)
         monkeypatch.setattr(alignment, "OVERLAP_FRAMES", 100)
-        (one,) = align_words([Utterance(scores, words)], Topology(SILENCE))
+        (one,) = align_words([ScoredUtterance(scores, words)], Topology(SILENCE))
         found.append(one.frame_columns(len(scores), SILENCE))
     assert (found[0] == found[1]).all()
     assert (found[0] == truth).mean() > 0.99
@@ -91,7 +91,7 @@ def test_another_text_fits_worse():
     words = random_words(rng, 10, 30)
     scores, _ = spoken(rng, words, 30)
     own, other = align_words(
-        [Utterance(scores, words), Utterance(scores, words[::-1])], Topology(SILENCE)
+        [ScoredUtterance(scores, words), ScoredUtterance(scores, words[::-1])], Topology(SILENCE)
     )
     assert own.fit > -0.1 > -1 > other.fit
 
@@ -101,5 +101,5 @@ def test_words_that_were_not_said_are_skipped_if_that_is_allowed():
     words = random_words(rng, 12, 60, 5)
     said = [1, 2, 3, 6, 7, 9]
     scores, _ = spoken(rng, [words[at] for at in said], 60)
-    (found,) = align_words([Utterance(scores, words)], Topology(SILENCE, skip_nats=3))
+    (found,) = align_words([ScoredUtterance(scores, words)], Topology(SILENCE, skip_nats=3))
     assert np.unique(found.words).tolist() == said

@@ -13,7 +13,7 @@ from parselmouth.praat import call
 from edgecombo_runtime import Frames, InputError, Lexicon, align, assess, load
 from edgecombo_runtime.commands.main import main
 from edgecombo_runtime.speech import goodness
-from edgecombo_runtime.speech.alignment import Topology, Utterance, align_words
+from edgecombo_runtime.speech.alignment import ScoredUtterance, Topology, align_words
 from edgecombo_runtime.speech.assessment import Assessor
 from edgecombo_runtime.speech.scorer import Scorer
 
@@ -126,7 +126,7 @@ def test_a_rival_gets_its_best_split_of_the_frames(seed, monkeypatch):
     monkeypatch.setattr(goodness, "BLOCK_PHONES", 2)
     scores = np.random.default_rng(seed).normal(size=(40, 5))
     words = [[[0, 1, 2, 1, 3]]]
-    (found,) = align_words([Utterance(scores, words)], Topology(4, shortest=6))
+    (found,) = align_words([ScoredUtterance(scores, words)], Topology(4, shortest=6))
     starts, ends = found.starts, found.ends
     first = starts[2] - min(6, ends[1] - starts[1] - 2)
     last = ends[2] + min(6, ends[3] - starts[3] - 2)

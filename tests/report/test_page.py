@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from edgecombo.report import figures
-from edgecombo.report.outcome import Confusion, Outcome, SizePoint, Table, Utterance
+from edgecombo.report.outcome import Confusion, Outcome, ShownUtterance, SizePoint, Table
 from edgecombo.report.page import write_page
 
 AWKWARD = ["<script>x()</script>", "$\\frac$", "_ʃ&声", '"><img src=x>\x1b']
@@ -40,7 +40,9 @@ def page(tmp_path_factory):
         speaker_warps={AWKWARD[1]: shares},
         sizes=[SizePoint(AWKWARD[1], 90_000, 0.9, chosen=True), SizePoint("wide", 400_000, 0.95)],
         max_size_bytes=300_000,
-        utterance=Utterance(AWKWARD[3], random.normal(size=8000), 16000, AWKWARD, probabilities),
+        utterance=ShownUtterance(
+            AWKWARD[3], random.normal(size=8000), 16000, AWKWARD, probabilities
+        ),
     )
     path = tmp_path_factory.mktemp("report") / "report.html"
     write_page(outcome, path)
@@ -66,7 +68,7 @@ def test_labels_stay_text(page):
 
 def test_many_classes_and_a_silent_utterance(tmp_path):
     labels = [f"class {index}" for index in range(300)]
-    silence = Utterance("quiet", np.zeros(100), 16000, labels, np.full((1, 300), 1 / 300))
+    silence = ShownUtterance("quiet", np.zeros(100), 16000, labels, np.full((1, 300), 1 / 300))
     confusion = Confusion(labels, np.diag(np.arange(300)))
     write_page(Outcome("Many", confusion=confusion, utterance=silence), tmp_path / "report.html")
     texts = Page(tmp_path / "report.html").texts["text"]
@@ -87,6 +89,6 @@ def test_close_sizes_far_from_the_budget_can_be_read():
 
 
 def test_one_member_has_no_chart_and_a_cut_recording_says_so(tmp_path):
-    long = Utterance("talk", np.zeros(7 * 16000), 16000, ["a", "b"], np.full((700, 2), 0.5))
+    long = ShownUtterance("talk", np.zeros(7 * 16000), 16000, ["a", "b"], np.full((700, 2), 0.5))
     write_page(Outcome("One", member_weights={"mlp": 1.0}, utterance=long), tmp_path / "r.html")
     assert Page(tmp_path / "r.html").texts["h2"] == ["One utterance: talk (its first 6 s)"]

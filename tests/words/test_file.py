@@ -9,7 +9,7 @@ from edgecombo.cli.main import main
 from edgecombo_export.words import add_words
 from edgecombo_runtime import load
 from edgecombo_runtime.loader import load_bytes
-from edgecombo_runtime.speech.alignment import Topology, Utterance, align_words
+from edgecombo_runtime.speech.alignment import ScoredUtterance, Topology, align_words
 from edgecombo_runtime.speech.choosing import choose
 from edgecombo_runtime.speech.scorer import Curve
 from edgecombo_runtime.speech.spotting import Spotter
@@ -84,7 +84,7 @@ def test_sounds_are_scored_as_on_the_aligners_path(model, data):
     assert said.tolist() == ["ao", "n", "ah", "n", "d", "aa", "n"]
     shortfalls, columns = curve.shortfalls(model.analyse(samples)), [*map(PHONES.index, said)]
     text = [[columns[:2]], [columns[2:5]], [columns[5:]]]
-    (path,) = align_words([Utterance(shortfalls, text)], Topology(len(PHONES), 3, 0.0))
+    (path,) = align_words([ScoredUtterance(shortfalls, text)], Topology(len(PHONES), 3, 0.0))
     np.testing.assert_allclose(
         scores[scores >= 0], curve.scores(path.columns, path.fits), atol=1e-3
     )

@@ -91,7 +91,7 @@ def check_name(name: str) -> None:
 
 
 @dataclass(frozen=True)
-class Source:
+class CSource:
     """`files` has the text of NAME.h and NAME.c. `values` are what their templates were given."""
 
     plan: Plan
@@ -105,7 +105,7 @@ class Source:
         return folder / f"{self.values['name']}.c"
 
 
-def write_source(model: Model, name: str) -> Source:
+def write_source(model: Model, name: str) -> CSource:
     check_kind(model.kind)
     program = lower(model.engine.data)
     plan = plan_memory(program)
@@ -125,4 +125,4 @@ def write_source(model: Model, name: str) -> Source:
         "short_sum": SHORT_SUM,
     }
     files = {f"{name}.{end}": render(f"{model.kind}.{end}", **values) for end in ("h", "c")}
-    return Source(plan, files, values)
+    return CSource(plan, files, values)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edgecombo_runtime.arrays import Array
-from edgecombo_runtime.speech.wordgraph import WORST_NATS, Topology, Utterance, WordGraph
+from edgecombo_runtime.speech.wordgraph import WORST_NATS, ScoredUtterance, Topology, WordGraph
 
 # A longer recording is searched a window at a time. The words near a window's end are searched
 # again in the next, since what follows may move them.
@@ -37,7 +37,9 @@ class Alignment(NamedTuple):
         return np.repeat(columns, np.diff(edges))
 
 
-def align_words(utterances: Sequence[Utterance], topology: Topology) -> list[Alignment | None]:
+def align_words(
+    utterances: Sequence[ScoredUtterance], topology: Topology
+) -> list[Alignment | None]:
     """The best path through each utterance's words, or None if it has too few frames for them.
 
     Many short utterances in one call are several times as fast as a call for each.
@@ -60,7 +62,7 @@ def align_words(utterances: Sequence[Utterance], topology: Topology) -> list[Ali
     return found
 
 
-def _batches(utterances: Sequence[Utterance], chosen: list[int]) -> Iterator[list[int]]:
+def _batches(utterances: Sequence[ScoredUtterance], chosen: list[int]) -> Iterator[list[int]]:
     """Groups of about the same length, whose search tables stay small."""
     batch: list[int] = []
     width = 0
@@ -75,7 +77,7 @@ def _batches(utterances: Sequence[Utterance], chosen: list[int]) -> Iterator[lis
         yield batch
 
 
-def _path_by_windows(utterance: Utterance, topology: Topology) -> Array:
+def _path_by_windows(utterance: ScoredUtterance, topology: Topology) -> Array:
     scores, words, boundaries = utterance
     needed = _phones_from(utterance) * topology.shortest
     parts, frame, word = [], 0, 0
@@ -85,7 +87,9 @@ def _path_by_windows(utterance: Utterance, topology: Topology) -> Array:
         # No more words than the window could hold at the greatest speed, and one to spare.
         count = int(np.searchsorted(-needed[word:], WINDOW_FRAMES - needed[word], "right"))
         bonuses = None if boundaries is None else boundaries[window]
-        graph = WordGraph([Utterance(scores[window], words[word:][:count], bonuses)], topology)
+        graph = WordGraph(
+            [ScoredUtterance(scores[window], words[word:][:count], bonuses)], topology
+        )
         endings = graph.endings(0)
         if topology.skip_nats is None:
             lacking = needed[word : word + len(endings)] - max(left, 0)
@@ -107,7 +111,7 @@ def _path_by_windows(utterance: Utterance, topology: Topology) -> Array:
         word = int(path[:, 0].max(initial=word - 1)) + 1
 
 
-def _phones_from(utterance: Utterance) -> Array:
+def _phones_from(utterance: ScoredUtterance) -> Array:
     """The fewest phones in the text from each word on, and 0 for its end."""
     return np.cumsum([0, *(min(map(len, word)) for word in reversed(utterance.words))])[::-1]
 
@@ -116,7 +120,7 @@ def _table(path: list[tuple[int, int, int, int, int]]) -> Array:
     return np.array(path, np.int64).reshape(-1, 5)
 
 
-def _measured(path: Array, utterance: Utterance, topology: Topology) -> Alignment:
+def _measured(path: Array, utterance: ScoredUtterance, topology: Topology) -> Alignment:
     words, variants, columns, starts, ends = path.T
     scores = utterance.scores
     alignment = Alignment(words, variants, columns, starts, ends, np.zeros(0), 0.0)

@@ -9,7 +9,7 @@ import numpy as np
 
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError
-from edgecombo_runtime.speech.alignment import Alignment, Topology, Utterance, align_words
+from edgecombo_runtime.speech.alignment import Alignment, ScoredUtterance, Topology, align_words
 from edgecombo_runtime.speech.segments import SHORTEST_FRAMES
 from edgecombo_runtime.speech.sounds import Sounds
 from edgecombo_runtime.speech.stream import Frames
@@ -106,7 +106,7 @@ def align_readings(
         np.maximum(scores[:, -1], -STRAY_FRAME_NATS, out=scores[:, -1])
         # Less a constant, so that a longer pronunciation earns nothing for its extra boundaries.
         boundaries = CHANGE_NATS * (_change_before(shortfalls) - 0.5)
-        utterances.append(Utterance(scores, words, boundaries))
+        utterances.append(ScoredUtterance(scores, words, boundaries))
     if not utterances:
         return []
     silence = utterances[0].scores.shape[1] - 1

@@ -19,7 +19,7 @@ STEPS_PER_NAT = 64
 WORST_NATS = 30
 
 
-class Utterance(NamedTuple):
+class ScoredUtterance(NamedTuple):
     """`scores` is (frames, classes) natural logs. Each word is a list of pronunciations, and each
     of those a list of columns. `boundaries` is the nats earned by starting a unit at each frame.
     """
@@ -46,7 +46,7 @@ class Topology(NamedTuple):
 class WordGraph:
     """Searches on construction. With `skip_nats`, it takes one utterance at a time."""
 
-    def __init__(self, utterances: Sequence[Utterance], topology: Topology) -> None:
+    def __init__(self, utterances: Sequence[ScoredUtterance], topology: Topology) -> None:
         self._topology = topology
         self._lengths = [len(utterance.scores) for utterance in utterances]
         self._classes = utterances[0].scores.shape[1]
@@ -102,7 +102,7 @@ class WordGraph:
                 ends.append(source)
         return slice(first, len(incoming))
 
-    def _search(self, utterances: Sequence[Utterance]) -> None:
+    def _search(self, utterances: Sequence[ScoredUtterance]) -> None:
         lag, count = self._topology.shortest, len(self._units)
         # Row t of each table is about the time when t frames have passed.
         rows = (max(self._lengths) // lag + 1) * lag
@@ -154,7 +154,7 @@ class WordGraph:
         return unit
 
 
-def _running_sums(utterances: Sequence[Utterance], rows: int) -> tuple[Array, Array | None]:
+def _running_sums(utterances: Sequence[ScoredUtterance], rows: int) -> tuple[Array, Array | None]:
     """Each class's shortfall from the frame's best, summed over time; and the boundaries' steps."""
     sums = np.zeros((rows, len(utterances), utterances[0].scores.shape[1]), np.float32)
     bonuses = np.zeros((rows, len(utterances)), np.float32)
