@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 from edgecombo import export, train_speech
 from edgecombo.data.corpus import read_corpus
 from edgecombo_runtime import load
-from edgecombo_runtime.speech.practice import align, classify
+from edgecombo_runtime.speech.practice import align, classify, score
 from edgecombo_runtime.speech.segments import find_segments
 from timing import data_folder
 
@@ -34,6 +34,13 @@ def vowel_scores(model, recordings):
             scores += answer.probabilities.values()
             named.append(answer.label == label)
         print(f"{name:14} AUC {roc_auc_score(right, scores):.4f}, named right {np.mean(named):.1%}")
+    verdicts = defaultdict(list)
+    for recording in recordings[::4]:
+        samples, label = recording.read(16000), recording.segments[0].label
+        for target in model.labels:
+            if target not in model.silence_labels:
+                verdicts[target == label].append(score(model, samples, target).ok)
+    print(f"targets that pass: right {np.mean(verdicts[1]):.1%}, wrong {np.mean(verdicts[0]):.1%}")
     found = [[s.label for s in find_segments(model, each.read(16000))] for each in recordings]
     exact = [labels == [r.segments[0].label] for labels, r in zip(found, recordings, strict=True)]
     print(f"words decoded as their one vowel and nothing else: {np.mean(exact):.1%}")
@@ -53,14 +60,14 @@ def phone_scores(model, recordings):
                 found.append(phone.end_s - segment.end_s)
             errors_s["all"] += found
             errors_s[recording.group] += found
-        heard += [phone.heard == phone.label for phone in phones]
+        heard += [phone.ok for phone in phones]
         edits.append(edit_distance(labels, [each.label for each in find_segments(model, samples)]))
     for group, errors in errors_s.items():
         within = ", ".join(
             f"{ms} ms {np.mean(np.abs(errors) <= ms / 1000 + 1e-9):.1%}" for ms in (20, 30, 50)
         )
         print(f"{group:6} {len(errors):6} boundaries within {within}")
-    print(f"aligned phones heard as themselves: {np.mean(heard):.1%}")
+    print(f"aligned phones that pass: {np.mean(heard):.1%}")
     print(f"phone error rate of free decoding: {sum(edits) / len(heard):.1%}")
 
 

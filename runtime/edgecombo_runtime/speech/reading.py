@@ -14,6 +14,7 @@ from edgecombo_runtime.speech.segments import SHORTEST_FRAMES
 from edgecombo_runtime.speech.sounds import Sounds
 from edgecombo_runtime.speech.stream import Frames
 from edgecombo_runtime.speech.wordgraph import Pronunciations
+from edgecombo_runtime.speech.wordsfile import without_words
 
 if TYPE_CHECKING:
     from edgecombo_runtime.lexicon import Lexicon, Word
@@ -41,7 +42,7 @@ def analyse_clip(
 ) -> Frames:
     if np.ndim(samples) and sample_rate > 0:
         check_duration(len(samples) / sample_rate)
-    return model.analyse(samples, sample_rate, warp)
+    return without_words(model).analyse(samples, sample_rate, warp)
 
 
 def lexicon_for(model: "SpeechModel", pronunciations: Pronouncing) -> "Lexicon":
