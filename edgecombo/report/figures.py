@@ -47,6 +47,7 @@ def bars(shares: Mapping[str, float], meaning: str) -> Figure:
     axes.set_yticks(range(len(names)), _short(names))
     axes.set(xlabel=meaning, xmargin=0.1 if _width() == WIDE_INCHES else 0.3)
     axes.invert_yaxis()
+    axes.set_xticks([tick for tick in axes.get_xticks() if 0 <= tick <= min(axes.get_xlim()[1], 1)])
     axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
     return figure
 

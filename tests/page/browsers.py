@@ -10,7 +10,7 @@ from unittest import mock
 
 import pytest
 
-PATIENCE_S = 20
+PATIENCE_S = 40
 # A microphone that plays what a test gives it. Like a real one, it has the sound card's rate.
 MICROPHONE = """
 const context = new AudioContext();

@@ -127,8 +127,9 @@ def test_a_refused_microphone_says_what_to_do_and_works_once_allowed(browser, se
 
 def test_an_unplugged_or_missing_microphone_says_what_to_do(browser, served):
     browser.open(served)
-    browser.start_saying(hiss("s", 0.2, after_s=0))
-    browser.run("microphone.input.stream.getTracks()[0].dispatchEvent(new Event('ended'))")
+    browser.start_saying(hiss("s", 0.2, after_s=0)[:480])
+    # No browser lets a test unplug a device, and Firefox ignores a scripted event on a track.
+    browser.run("microphone.input.stream.getTracks()[0].onended()")
     assert "Plug it back in" in browser.text("[role=alert]")
     browser.pick("sounds", "sun")
     assert browser.say(hiss("s", 0.4))["kind"] == "right"

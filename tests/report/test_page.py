@@ -1,5 +1,6 @@
 from html.parser import HTMLParser
 
+import matplotlib
 import numpy as np
 import pytest
 
@@ -75,6 +76,7 @@ def test_many_classes_and_a_silent_utterance(tmp_path):
     assert {"The 60 commonest of 300 labels", "class 299"} <= set(texts)
 
 
+@matplotlib.rc_context(figures.STYLE)
 def test_close_sizes_far_from_the_budget_can_be_read():
     points = [SizePoint(f"mlp {n}", 20_000 + n, 0.9 + n / 1e5, chosen=n == 2) for n in range(5)]
     figure = figures.accuracy_by_size(points, 5_000_000)

@@ -15,9 +15,7 @@ class Microphone {
     if (!navigator.mediaDevices) throw new DOMException("", "InsecureError");
     try {
       this.stream = await navigator.mediaDevices.getUserMedia({ audio: UNFILTERED });
-      this.stream.getTracks()[0].addEventListener("ended", () => {
-        this.onError(new DOMException("", "UnpluggedError"));
-      });
+      this.stream.getTracks()[0].onended = () => this.onError(new DOMException("", "UnpluggedError"));
       this.source = this.#connect();
       await this.context.audioWorklet.addModule(`data:text/javascript;base64,${this.recorder}`);
       this.source.connect(this.#record());
