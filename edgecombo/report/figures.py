@@ -1,6 +1,7 @@
 """The report's plots. Each takes part of an `Outcome` and gives a matplotlib figure."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib import rcParams
@@ -73,7 +74,7 @@ def confusion_matrix(confusion: Confusion) -> Figure:
             colour = "white" if shares[row, column] > 0.35 else "black"
             text = f"{counts[row, column]:.0f}"
             axes.text(column, row, text, ha="center", va="center", color=colour, size=7)
-    scale = {"location": "bottom", "aspect": 35, "pad": 0.02} if narrow else {}
+    scale: dict[str, Any] = {"location": "bottom", "aspect": 35, "pad": 0.02} if narrow else {}
     figure.colorbar(image, label="Share of the true label", format=PercentFormatter(1, 0), **scale)
     return figure
 
