@@ -8,6 +8,8 @@ import numpy as np
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.speech.wordgraph import WORST_NATS, ScoredUtterance, Topology, WordGraph
 
+__all__ = ["Alignment", "ScoredUtterance", "Topology", "align_words"]
+
 # A longer recording is searched a window at a time. The words near a window's end are searched
 # again in the next, since what follows may move them.
 WINDOW_FRAMES, OVERLAP_FRAMES = 4000, 1000
@@ -80,7 +82,8 @@ def _batches(utterances: Sequence[ScoredUtterance], chosen: list[int]) -> Iterat
 def _path_by_windows(utterance: ScoredUtterance, topology: Topology) -> Array:
     scores, words, boundaries = utterance
     needed = _phones_from(utterance) * topology.shortest
-    parts, frame, word = [], 0, 0
+    parts: list[Array] = []
+    frame = word = 0
     while True:
         window = slice(frame, frame + WINDOW_FRAMES)
         left = len(scores) - window.stop

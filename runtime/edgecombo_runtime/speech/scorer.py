@@ -97,7 +97,7 @@ class Scorer:
             weight * forward(layers, np.hstack([inputs[name] for name in names]))
             for weight, names, layers in self._members
         )
-        learned = on_scale(ratings, self._fitted["pass_rating"])
+        learned = on_scale(np.asarray(ratings), self._fitted["pass_rating"])
         return np.where(self._known.any(axis=1)[goodness.columns], learned, by_curve)
 
     def reading(self, goodness: Goodness, scores: Array) -> float:
