@@ -37,7 +37,7 @@ from edgecombo.speech.result import TrainedSpeech
 from edgecombo.speech.rooms import read_rooms
 from edgecombo.speech.selection import SpeechCandidate, Validation
 from edgecombo.speech.summary import summarise
-from edgecombo.speech.trainer import Trainer, training_frames
+from edgecombo.speech.trainer import Trainer, averaged, training_frames
 from edgecombo.speech.transcripts import time_transcripts
 from edgecombo.speech.utterances import LabelSet, read_utterances
 from edgecombo_export.speech.model import AcousticModel
@@ -46,8 +46,9 @@ from edgecombo_runtime.errors import InputError
 EFFORTS = (0.01, 100)
 # The last pass, which adds the held-out speakers, has these shares of the length and the rate.
 REFIT_LENGTH, REFIT_RATE = 0.25, 0.3
-# That pass is left out if the members have already learned from this share of the corpus.
-REFIT_UNDER = 0.95
+# Where the members have already learned from this share of the corpus, that pass is shorter, and
+# is mainly for the exercises.
+LARGE_SHARE, LARGE_REFIT_LENGTH = 0.95, 0.1
 
 SpeechSelection = Selection[TrainedSpeech, SpeechCandidate]
 
@@ -163,17 +164,23 @@ class SpeechPipeline(TrainingPipeline[TrainedSpeech, SpeechCandidate, TrainedSpe
         return self._validation.score_file(ensemble, precision)
 
     def refit(self, selection: SpeechSelection) -> TrainedSpeech:
-        trained, rejection, dataset = selection.chosen.trained, self._rejection, self._dataset
+        trained, rejection = selection.chosen.trained, self._rejection
         # This needs speakers whom the model has not heard, so it comes before the last pass.
         shift = rejection.waits and keywords.strictness(trained, self._split.held, rejection.words)
-        if self.combiner not in COMMITTEES and self._training.frames < REFIT_UNDER * dataset.frames:
-            first = self._trainer
-            frames, rate = int(first.frames * REFIT_LENGTH), first.learning_rate * REFIT_RATE
-            last = replace(first, frames=frames, learning_rate=rate)
-            trained = replace(
-                trained, model=last.fit("Adding held-out data", trained.model, dataset)
-            )
+        if self.combiner not in COMMITTEES:
+            trained = replace(trained, model=self._last_pass(trained.model))
         return keywords.made_stricter(trained, shift) if shift else trained
+
+    def _last_pass(self, model: AcousticModel) -> AcousticModel:
+        first, dataset = self._trainer, self._dataset
+        is_large = self._training.frames >= LARGE_SHARE * dataset.frames
+        frames = int(first.frames * (LARGE_REFIT_LENGTH if is_large else REFIT_LENGTH))
+        last = replace(first, frames=frames, learning_rate=first.learning_rate * REFIT_RATE)
+        if not is_large or any(member.recurrent for member in model.members):
+            return last.fit("Adding held-out data", model, dataset)
+        dataset = replace(dataset, augmentation=dataset.augmentation.with_more_exercises())
+        # Halfway back, a model keeps most of what it gained and all of its accuracy on sentences.
+        return averaged(model, last.fit("Adding exercises", model, dataset))
 
     def summarise(self, trained: TrainedSpeech, selection: SpeechSelection) -> Outcome:
         held_out, notes = self._split.description, self._notes + self._rejection.notes
