@@ -52,9 +52,10 @@ class Attempt {
     return this.speech > 0 && this.quiet < 15;
   }
 
-  // From 0 to 1: how well a single sound has been said so far.
+  // From 0 to 1: how well a single sound has been said so far. The pass mark gives a half.
   get brightness() {
-    return "column" in this.exercise && this.speech >= LEAST_SPEECH ? this.#score(this.exercise) : 0;
+    if (!("column" in this.exercise) || this.speech < LEAST_SPEECH) return 0;
+    return Math.max(0, 1 - (1 - this.#score(this.exercise)) / (2 * (1 - this.words.pass_mark)));
   }
 
   #restart() {
