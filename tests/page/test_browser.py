@@ -122,7 +122,7 @@ def test_a_refused_microphone_says_what_to_do_and_works_once_allowed(browser, se
         browser.until(
             "document.querySelector('#listen.hearing, [data-mood=again], [data-mood=right]')"
         )
-    assert browser.text("[role=alert]") == ""
+        assert browser.text("[role=alert]") == ""
 
 
 def test_an_unplugged_or_missing_microphone_says_what_to_do(browser, served):
