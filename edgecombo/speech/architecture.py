@@ -93,8 +93,8 @@ class Architecture:
             name = f"{index + 1}: {kind} {'x'.join(map(str, hidden))}"
             if kind == "lstm":
                 *first, inputs, units, last = hidden
-                gates = (dense(width, 4 * units)[0].weights.T for width in (inputs, units))
-                lstm = Lstm(*gates, np.zeros(4 * units, np.float32))
+                from_input, from_state = (dense(n, 4 * units)[0].weights.T for n in (inputs, units))
+                lstm = Lstm(from_input, from_state, np.zeros(4 * units, np.float32))
                 stage = Stage(dense(features.width, *first, inputs), lstm)
                 members.append(Member(name, dense(units, last, label_set.classes), stage))
             else:

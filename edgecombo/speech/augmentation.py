@@ -105,7 +105,7 @@ class Augmentation:
         """These frames of the utterance, in a new voice and place."""
         packed = utterance.packed
         if random.random() < self.room_share and utterance.in_rooms:
-            packed = utterance.in_rooms[random.integers(len(utterance.in_rooms))]
+            packed = utterance.in_rooms[int(random.integers(len(utterance.in_rooms)))]
         # Row i + 1 is the window centred on frame i.
         rows = np.concatenate(
             [frames[:1], frames + 1, frames[-1] + np.arange(2, LOOK_AHEAD_HOPS + 1)]
@@ -140,7 +140,7 @@ class Augmentation:
         if random.random() < self.trimmed_share:
             start, end = timeline.trimmed(random)
         if random.random() < self.cut_share:
-            start += random.integers(end - start) // 3
+            start += int(random.integers(end - start)) // 3
         tempo = np.exp(random.normal(0, self.tempo_spread))
         if timeline.is_sentence and random.random() < self.slow_share:
             tempo = random.uniform(*SLOW_TEMPOS)

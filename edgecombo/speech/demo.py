@@ -12,7 +12,7 @@ from edgecombo.options import Options
 from edgecombo.report.outcome import Outcome
 from edgecombo.speech.evaluation import evaluate_corpus
 from edgecombo.speech.training import EFFORTS
-from edgecombo_runtime import load
+from edgecombo_runtime import SpeechModel, load
 from edgecombo_runtime.profiling.measuring import measure, profile_lines
 from edgecombo_runtime.speech.segments import find_segments
 
@@ -30,7 +30,7 @@ def demo_corpus(options: Options) -> Iterator[tuple[Path, Options]]:
 
 def try_out(path: Path, outcome: Outcome, seed: int) -> None:
     """Add to the summary what the file makes of three new voices, and how fast."""
-    model = load(path)
+    model = load(path).require(SpeechModel, "--demo")
     with TemporaryDirectory() as folder:
         corpus = read_corpus(write_demo_corpus(folder, seed=seed + 1, speakers_per_group=1))
         accuracy = evaluate_corpus(model, corpus).figures["segment_accuracy"]

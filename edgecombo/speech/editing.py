@@ -29,7 +29,7 @@ def with_new_labels(base: AcousticModel, clips: Dataset) -> AcousticModel:
     members = []
     for member in base.members:
         *hidden, last = member.layers
-        last = Layer(*(x.astype("f4") for x in (last.weights @ blend, last.bias @ blend - behind)))
+        last = Layer((last.weights @ blend).astype("f4"), (last.bias @ blend - behind).astype("f4"))
         members.append(replace(member, layers=[*hidden, last]))
     priors = base.metadata["priors"]
     priors = [*priors, *[float(f"{np.median(priors):.2g}")] * len(new)]
@@ -48,7 +48,7 @@ def blended(learned: AcousticModel, before: AcousticModel, share: float) -> Acou
     before.with_networks(networks.setdefault)
 
     def mixed(new: Array, old: Array) -> Array:
-        return old + share * (new - old)
+        return np.asarray(old + share * (new - old))
 
     def blend(name: str, network: Network) -> Network:
         return [

@@ -114,7 +114,7 @@ def least_fit(fits: Sequence[float]) -> float:
 
 def _first_frames(sentences: Sequence[Sentence], frames: int) -> Sequence[Sentence]:
     totals = np.cumsum([len(sentence.states) for sentence in sentences])
-    return sentences[: np.searchsorted(totals, frames) + 1]
+    return sentences[: int(np.searchsorted(totals, frames)) + 1]
 
 
 def _realign(

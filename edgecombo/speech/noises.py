@@ -42,7 +42,7 @@ def steady_noise(frames: int, random: np.random.Generator) -> Array:
 def other_sound(frames: int, recorded: Sequence[Array], random: np.random.Generator) -> Array:
     """One of the `recorded` noises, or a made-up melody, alarm or knocking, looped."""
     if recorded and random.random() < RECORDED_SHARE:
-        bank = recorded[random.integers(len(recorded))]
+        bank = recorded[int(random.integers(len(recorded)))]
     else:
         bank = _made_up_sound(int(random.integers(MADE_UP_SOUNDS)))
     rows = bank[(random.integers(len(bank)) + np.arange(frames)) % len(bank)]

@@ -33,7 +33,8 @@ GATE_SLOPE = 8.0
 
 
 def initial_tracker(width: int, shape: str, random: np.random.Generator) -> Tracker:
-    return _tracker(*(network.layers() for network in _networks(width, random)), shape)
+    regressor, gate = _networks(width, random)
+    return _tracker(regressor.layers(), gate.layers(), shape)
 
 
 def fit_tracker(width: int, shape: str, dataset: Dataset, trainer: Trainer) -> Tracker:

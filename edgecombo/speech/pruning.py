@@ -99,7 +99,7 @@ def _with_fewer_codes(
     kept, firsts = _surgery(taps, [each[0] for each in readers], share**0.75, stage.memory.taps)
     layers = [*stage.layers[:-1], _with_units(stage.layers[-1], kept)]
     readers = [[first, *each[1:]] for first, each in zip(firsts, readers, strict=True)]
-    return Stage(layers, replace(stage.memory, channels=len(kept))), readers
+    return Stage(layers, replace(stage.memory, channels=len(kept))), [*readers]
 
 
 def _with_units(layer: Layer, kept: Array) -> Layer:

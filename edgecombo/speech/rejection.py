@@ -123,7 +123,8 @@ def is_running_speech(utterances: Sequence[Utterance]) -> bool:
     for utterance in utterances:
         starts = np.flatnonzero(np.diff(utterance.truth, prepend=np.nan))
         is_sound = utterance.sounding[starts]
-        joins, sounds = joins + np.sum(is_sound[1:] & is_sound[:-1]), sounds + is_sound.sum()
+        joins += int(np.sum(is_sound[1:] & is_sound[:-1]))
+        sounds += int(is_sound.sum())
     return bool(joins > sounds / 3)
 
 

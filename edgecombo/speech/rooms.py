@@ -32,7 +32,7 @@ def in_a_room(samples: Array, rooms: Sequence[Array], random: np.random.Generato
     heard = samples
     if not is_clipped or random.random() < 0.5:
         is_recorded = rooms and random.random() < RECORDED_SHARE
-        room = rooms[random.integers(len(rooms))] if is_recorded else made_up_room(random)
+        room = rooms[int(random.integers(len(rooms)))] if is_recorded else made_up_room(random)
         heard = oaconvolve(samples, room)[: len(samples)]
     if is_clipped:
         limit = np.abs(heard).max() * 10 ** (-random.uniform(*CLIPPING_DB) / 20)

@@ -58,7 +58,7 @@ class Splices:
         """A phone or two of each take, with vowels and consonants in turn."""
         (start, end), own = _around(takes[0]), takes[0].frames
         parts, phones = [(takes[0], np.arange(start, own.start))], Phones()
-        for take in takes[: random.integers(2, len(takes) + 1)]:
+        for take in takes[: int(random.integers(2, len(takes) + 1))]:
             differs = [not phones or is_vowel(p) != is_vowel(phones[-1]) for p in take.phones]
             if any(differs):
                 first = random.choice(np.flatnonzero(differs))

@@ -84,8 +84,8 @@ class Timeline:
     def word(self, random: np.random.Generator) -> Array:
         """A few sounds around a long one, drawn out and set between pauses."""
         chosen = _draw(np.sqrt(self._odds) * (self.ends - self.starts), random)
-        first = max(chosen - random.integers(3), 0)
-        last = min(chosen + random.integers(4), len(self.starts) - 1)
+        first = max(chosen - int(random.integers(3)), 0)
+        last = min(chosen + int(random.integers(4)), len(self.starts) - 1)
         frames = np.arange(self.starts[first], self.ends[last])
         lengths = np.full(len(frames), random.uniform(*WORD_STRETCH))
         is_chosen = (frames >= self.starts[chosen]) & (frames < self.ends[chosen])

@@ -16,7 +16,6 @@ from edgecombo.speech.dataset import Batch, Dataset
 from edgecombo.speech.graphs import FineGraph
 from edgecombo.speech.network import SpeechNetwork
 from edgecombo.speech.utterances import UNLABELLED
-from edgecombo_export.layers import Network
 from edgecombo_export.speech.model import AcousticModel, Member
 from edgecombo_runtime.arrays import Array
 
@@ -42,20 +41,6 @@ Item = TypeVar("Item")
 def training_frames(dataset: Dataset, effort: float) -> int:
     usual = np.clip(PASSES * dataset.frames, *USUAL_FRAMES)
     return int(np.clip(usual / dataset.frames, *PASS_LIMITS) * dataset.frames * effort)
-
-
-def averaged(earlier: AcousticModel, later: AcousticModel) -> AcousticModel:
-    """The mean of a model's dense weights at two points of one training."""
-    networks: dict[str, Network] = {}
-    earlier.with_networks(networks.setdefault)
-
-    def mean(name: str, layers: Network) -> Network:
-        return [
-            replace(new, weights=(old.weights + new.weights) / 2, bias=(old.bias + new.bias) / 2)
-            for old, new in zip(networks[name], layers, strict=True)
-        ]
-
-    return later.with_networks(mean)
 
 
 @dataclass(frozen=True)

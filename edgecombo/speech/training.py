@@ -28,6 +28,7 @@ from edgecombo.speech.architecture import (
 )
 from edgecombo.speech.augmentation import Augmentation
 from edgecombo.speech.dataset import Dataset
+from edgecombo.speech.editing import blended
 from edgecombo.speech.holdout import Split, split_utterances
 from edgecombo.speech.noises import read_noises
 from edgecombo.speech.offline_vtln import OfflineWarps
@@ -37,7 +38,7 @@ from edgecombo.speech.result import TrainedSpeech
 from edgecombo.speech.rooms import read_rooms
 from edgecombo.speech.selection import SpeechCandidate, Validation
 from edgecombo.speech.summary import summarise
-from edgecombo.speech.trainer import Trainer, averaged, training_frames
+from edgecombo.speech.trainer import Trainer, training_frames
 from edgecombo.speech.transcripts import time_transcripts
 from edgecombo.speech.utterances import LabelSet, read_utterances
 from edgecombo_export.speech.model import AcousticModel
@@ -180,7 +181,7 @@ class SpeechPipeline(TrainingPipeline[TrainedSpeech, SpeechCandidate, TrainedSpe
             return last.fit("Adding held-out data", model, dataset)
         dataset = replace(dataset, augmentation=dataset.augmentation.with_more_exercises())
         # Halfway back, a model keeps most of what it gained and all of its accuracy on sentences.
-        return averaged(model, last.fit("Adding exercises", model, dataset))
+        return blended(last.fit("Adding exercises", model, dataset), model, 0.5)
 
     def summarise(self, trained: TrainedSpeech, selection: SpeechSelection) -> Outcome:
         held_out, notes = self._split.description, self._notes + self._rejection.notes

@@ -144,7 +144,7 @@ def _align_by_new_aligner(
         return list(map(hmm.new_sentence, map(fine_bank, spans), words))
 
     sentences = map_recordings("Reading audio to align", read, recordings, options.jobs, tally)
-    by_speaker = defaultdict(list)
+    by_speaker: dict[str | int, list[hmm.Sentence]] = defaultdict(list)
     for index, own in sentences.items():
         by_speaker[recordings[index].speaker or index] += own
     for own in filter(None, by_speaker.values()):

@@ -150,7 +150,7 @@ def _hits(
     hits: list[list[list[Array]]] = [[] for _ in fusions]
     for recording in test.recordings:
         fine = fine_bank(recording.read(SAMPLE_RATE))
-        if recording.speaker in warpings:
+        if recording.speaker and recording.speaker in warpings:
             fine = fine @ warpings[recording.speaker]
         members = network.probabilities(features(fine))
         for own, fusion in zip(hits, fusions, strict=True):

@@ -9,13 +9,14 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from edgecombo.data.corpus import Recording
+from edgecombo.data.recording import is_silence
 from edgecombo.ensemble.classifier import EnsembleClassifier
 from edgecombo.ensemble.fusion import Fusion
 from edgecombo.ensemble.network import AnnealedMLP
 from edgecombo.ensemble.rules import RULES
 from edgecombo.report.errorrate import ErrorRate
 from edgecombo.speech.graphs import fine_bank
-from edgecombo.speech.utterances import is_silence, segment_frames
+from edgecombo.speech.utterances import segment_frames
 from edgecombo_export.speech.features import LOOK_AHEAD_HOPS
 from edgecombo_export.speech.frontend import BAND_CHANNELS, SAMPLE_RATE
 from edgecombo_runtime.arrays import Array

@@ -23,7 +23,7 @@ def quantise(model: AcousticModel, rows: Array) -> AcousticModel:
             stage, outputs = _quantise_stage(member.recurrent, rows, QUANTISER)
             (layers,) = _quantise([member.layers], outputs, None)
             members[index] = replace(member, layers=layers, recurrent=stage)
-    encoder = []
+    encoder: list[Stage] = []
     for stage in model.encoder:
         stage, rows = _quantise_stage(stage, rows, None if encoder else QUANTISER)
         encoder.append(stage)
