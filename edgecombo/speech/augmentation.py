@@ -69,13 +69,13 @@ class Augmentation:
     other_snr_db: tuple[float, float] = (3.0, 22.0)
     words_a_minute: float = 12.0
     holds_a_minute: float = 2.0
-    backgrounds_a_minute: float = 1.5
+    backgrounds_a_minute: float = 2.5
     noises: Sequence[Array] = ()
 
     def with_more_exercises(self) -> "Augmentation":
         """For the last pass: held sounds and melodies are rare, and soon forgotten."""
         holds, backgrounds = self.holds_a_minute, self.backgrounds_a_minute
-        return replace(self, holds_a_minute=2.5 * holds, backgrounds_a_minute=2 * backgrounds)
+        return replace(self, holds_a_minute=2.5 * holds, backgrounds_a_minute=1.6 * backgrounds)
 
     def examples(
         self, utterance: Utterance, timeline: Timeline, background: int, random: np.random.Generator
@@ -164,7 +164,7 @@ class Augmentation:
         frames = random_hops(BACKGROUND_SECONDS, random)
         rows, level = frames + LOOK_AHEAD_HOPS, float(np.exp(random.uniform(3, 25)))
         power = _at_level(steady_noise(rows, random), level, 0)
-        if random.random() < 0.7:
+        if random.random() < 0.5:
             # Melodies are the nearest to speech, so they get more than their usual share.
             sound = other_sound(rows, self.noises if random.random() < 0.45 else (), random)
             power = _at_level(sound, np.exp(random.uniform(14, 25)), 0) + power / level**0.6

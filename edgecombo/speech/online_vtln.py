@@ -97,8 +97,11 @@ def _with_varied_voices(dataset: Dataset) -> Dataset:
         scale_spread=max(TOTAL_SPREAD**2 - own_variance, LEAST_SPREAD**2) ** 0.5,
         formant_spread_channels=0.2,
         holds_a_minute=0,
-        backgrounds_a_minute=12,
+        backgrounds_a_minute=24,
         child_share=0,
+        # In heavy noise, a loud frame may be no voice at all.
+        steady_snr_db=(16.0, 34.0),
+        other_snr_db=(14.0, 26.0),
         words_a_minute=0,
     )
     return replace(dataset, augmentation=augmentation)

@@ -44,7 +44,7 @@ def python(code, *arguments, **options):
         (lambda data: foreign_graph(), "is not an edgecombo model"),
         (lambda data: seal(foreign_graph()), "no kind that this runtime knows"),
         (lambda data: seal(b"RIFF\xff\xff"), "not a valid ONNX file|cannot open the model"),
-        (lambda data: seal(data, version=2), "format version 2.*upgrade"),
+        (lambda data: seal(data, version=3), "format version 3.*upgrade"),
     ],
 )
 def test_a_bad_file_is_refused_in_one_line(speech_model, tmp_path, capsys, engine, spoil, message):

@@ -15,6 +15,7 @@ from edgecombo_runtime.speech.trellis import LEAST_PROBABILITY
 
 NEAREST_FRAMES = 8
 SCORED_FRAMES = 3000
+FIRST_FRAME_WEIGHT = 0.25
 
 
 class Answer(NamedTuple):
@@ -93,22 +94,26 @@ def _pooled(sounds: Sounds, blocks: Iterable[Frames]) -> tuple[Array, float]:
     """Each sound's probability over the frames that are speech, or zeros if there are none; and
     how near that speech comes to these sounds at all, from 0 to 1.
     """
-    logs, nearest = np.zeros(len(sounds.labels)), np.zeros(0)
-    weight, frames, active_frames = 0.0, 0, 0
+    # The weighted sums, and the same with each frame's weight times its place.
+    logs, weight = np.zeros((2, len(sounds.labels))), np.zeros(2)
+    nearest, frames, active_frames = np.zeros(0), 0, 0
     for block in blocks:
         activity, evidence = sounds.evidence(block)
         active = activity > 0.5
         evidence = evidence[active].astype(np.float64)
         totals = evidence.sum(axis=1)
         # A geometric mean, in which a frame counts by how sure it is: a sound's edges say little.
-        weights = evidence.max(axis=1) ** 2
+        places = active_frames + np.arange(len(totals))
+        weights = evidence.max(axis=1) * np.array([np.ones(len(places)), places])
         logs += weights @ np.log(evidence / totals[:, None] + LEAST_PROBABILITY)
-        weight += weights.sum()
+        weight += weights.sum(axis=1)
         # The frames nearest to the exercise decide, so that "sun" counts in one of s and sh.
         nearest = np.sort(np.concatenate([nearest, totals / activity[active]]))[-NEAREST_FRAMES:]
         frames += len(active)
         active_frames += len(totals)
     if active_frames < max(min(SHORTEST_FRAMES, frames / 4), 1):
         return np.zeros(len(sounds.labels)), 0.0
-    pooled = np.exp(logs / weight)
+    # Late frames count more, since by then the model has heard the sound's length and glide.
+    ramp = np.array([FIRST_FRAME_WEIGHT, 1 / active_frames])
+    pooled = np.exp(ramp @ logs / (ramp @ weight))
     return pooled / pooled.sum(), min(float(nearest.mean()) / NEAR_SHARE, 1.0)
