@@ -36,7 +36,7 @@ LONGEST_PAUSE_HOPS = 50
 class Timeline:
     """The labelled sounds of an utterance that can be heard, in order.
 
-    `priors` and `can_hold` have an entry for each label.
+    `priors` has an entry for each label, and `can_hold` comes from `can_be_held`.
     """
 
     def __init__(self, utterance: Utterance, priors: Sequence[float], can_hold: Array) -> None:
@@ -109,7 +109,10 @@ class Timeline:
 
 
 def can_be_held(labels: Sequence[str]) -> Array:
-    return np.array([label.lower().rstrip("012") not in MOVING_SOUNDS for label in labels])
+    """An entry for each label, and a last one for the hidden class of background."""
+    return np.array(
+        [*(label.lower().rstrip("012") not in MOVING_SOUNDS for label in labels), False]
+    )
 
 
 def random_hops(seconds: tuple[float, float], random: np.random.Generator) -> int:
