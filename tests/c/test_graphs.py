@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC
 
-from edgecombo import EnsembleClassifier, export, train_speech
+from edgecombo import EnsembleClassifier, export, train_speech, train_table
 from edgecombo.ensemble.network import AnnealedMLP
 from edgecombo_export.c.folder import compile_model
 from edgecombo_export.c.lowering import lower
@@ -77,6 +77,20 @@ def test_trees_send_missing_cells_where_scikit_learn_does(tmp_path):
     estimator = HistGradientBoostingClassifier(max_iter=4, min_samples_leaf=5).fit(rows, labels)
     model = as_c(export(estimator, tmp_path / "model.onnx", sample=rows))
     np.testing.assert_allclose(model.predict_proba(rows), estimator.predict_proba(rows), atol=1e-5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("gappy", [[0], [1, 2], [0, 2]], ids=["one", "adjacent", "apart"])
+def test_gaps_in_only_some_columns_answer_as_the_file(gappy, tmp_path):
+    random = np.random.default_rng(0)
+    rows, labels = random.normal(size=(120, 4)), np.arange(120) % 2
+    rows[np.ix_(random.random(120) < 0.2 + 0.5 * labels, gappy)] = np.nan
+    table = np.column_stack([rows, labels])
+    np.savetxt(tmp_path / "gaps.csv", table, "%g", ",", header="a,b,c,d,label", comments="")
+    trained = train_table(tmp_path / "gaps.csv", members=["logistic"], precision="float32", jobs=1)
+    path = export(trained, tmp_path / "model.onnx")
+    given, expected = (model.predict_proba(rows) for model in (as_c(path), load(path)))
+    np.testing.assert_allclose(given, expected, atol=1e-5)
 
 
 def test_products_with_patterned_matrices_equal_numpys(tmp_path):

@@ -10,6 +10,9 @@ PICKS = ("Slice", "Split", "Gather", "Transpose")
 
 def as_view(node: Node) -> list[Tensor] | None:
     source, *settings = node.inputs
+    # A Gather may widen its values as it reads them: see `narrowing`.
+    if source.dtype != node.outputs[0].dtype:
+        return None
     if node.operator in RESHAPES:
         return [_view(source, 0, node.outputs[0])]
     if node.operator not in PICKS or not all(setting.is_constant for setting in settings):
