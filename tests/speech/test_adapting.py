@@ -111,7 +111,7 @@ def test_clips_add_a_sound_and_the_others_are_kept(ready, made_up, tmp_path):
         ):
             (folder := tmp_path / "clips" / label).mkdir(parents=True, exist_ok=True)
             soundfile.write(folder / f"{index}.wav", padded(sound, random), 16000)
-    trained = train_speech(tmp_path / "clips", base=base, effort=0.15, jobs=1)
+    trained = train_speech(tmp_path / "clips", base=base, effort=0.5, jobs=1)
     model = load(path := export(trained, tmp_path / "m.onnx"))
     assert model.labels == [*ready.labels, "whistle"]
     assert (model.metadata["credit"], model.metadata["precision"]) == ("Somebody", "int8")
