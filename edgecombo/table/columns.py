@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
-from unicodedata import normalize
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from edgecombo.data.numbers import MISSING, as_number
 from edgecombo.data.order import Column
 from edgecombo.data.tables import TextTable
 from edgecombo_runtime.arrays import Array
-from edgecombo_runtime.table import MAX_FEATURE, UNSEEN, TableModel
+from edgecombo_runtime.table import MAX_FEATURE, UNSEEN, TableModel, category_codes, folded
 
 MAX_CATEGORIES = 256
 # Numbers among text are categories, as in 1, 2, 3+, only if there are no more than this many.
@@ -41,7 +40,7 @@ def categories_of(column: Column) -> list[str] | None:
     mostly_numbers = 2 * sum(map(counts.__getitem__, numbers)) > counts.total()
     spellings: dict[str, list[str]] = {}
     for cell, _ in counts.most_common():
-        spellings.setdefault(_folded(cell), []).append(cell)
+        spellings.setdefault(folded(cell), []).append(cell)
     # The commonest spelling stands for the others.
     totals = Counter({each[0]: sum(map(counts.__getitem__, each)) for each in spellings.values()})
     common = {cell: count for cell, count in totals.most_common(MAX_CATEGORIES) if count > 1}
@@ -76,11 +75,6 @@ def read_features(table: TextTable, columns: Sequence[str], schema: TableSchema)
 def _codes(cells: list[str], categories: list[str]) -> list[float]:
     """A cell that matches no category exactly may still match one in another case."""
     codes: dict[str, float] = dict.fromkeys(MISSING, np.nan)
-    codes |= {_folded(text): code for code, text in enumerate(categories)}
-    codes |= {text: code for code, text in enumerate(categories)}
-    found = {cell: codes.get(cell, codes.get(_folded(cell), UNSEEN)) for cell in set(cells)}
+    codes |= category_codes(categories, any_case=True)
+    found = {cell: codes.get(cell, codes.get(folded(cell), UNSEEN)) for cell in set(cells)}
     return [found[cell] for cell in cells]
-
-
-def _folded(text: str) -> str:
-    return normalize("NFKC", text).strip().removesuffix(".").casefold()

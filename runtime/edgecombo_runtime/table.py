@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from math import hypot, nan, sqrt
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -42,8 +43,10 @@ class TableModel(Model):
         self.categories: list[list[str] | None] = metadata.get("categories") or [None] * self.width
         self.gaps: list[int] = metadata.get("gaps", [])
         self._may_be_missing = np.isin(np.arange(self.width), self.gaps)
+        # A model of a table file knows a category in any case, and a pipeline only as written.
+        self._any_case = "label" in metadata
         self._codes = [
-            None if texts is None else {text: code for code, text in enumerate(texts)}
+            None if texts is None else category_codes(texts, self._any_case)
             for texts in self.categories
         ]
         self._takes_cells = bool(self.gaps) or "categories" in metadata
@@ -154,7 +157,7 @@ class TableModel(Model):
         rows = np.empty(cells.shape)
         for place, (column, codes) in enumerate(zip(cells.T.tolist(), self._codes, strict=True)):
             try:
-                rows[:, place] = [_cell_value(cell, codes) for cell in column]
+                rows[:, place] = [_cell_value(cell, codes, self._any_case) for cell in column]
             except (TypeError, ValueError) as error:
                 raise InputError(f"column {self._name(place)}: {error}") from error
         return rows
@@ -186,14 +189,28 @@ def _is_safe(rows: Array) -> bool:
     return bool(np.vdot(rows, rows) < SAFE_LENGTH**2)
 
 
-def _cell_value(cell: Any, codes: dict[str, int] | None) -> float:
+def folded(text: str) -> str:
+    """The same for all the ways in which people type one category."""
+    return normalize("NFKC", text).strip().removesuffix(".").casefold()
+
+
+def category_codes(texts: list[str], any_case: bool) -> dict[str, int]:
+    exact = {text: code for code, text in enumerate(texts)}
+    return {folded(text): code for text, code in exact.items() if any_case} | exact
+
+
+def _cell_value(cell: Any, codes: dict[str, int] | None, any_case: bool) -> float:
     """The number that the graph takes for a cell of a column with these category `codes`."""
     if codes is not None and not codes:
         return UNSEEN
     if isinstance(cell, str):
         if codes is None:
             return float(WORDS.get(cell.strip().lower(), cell))
-        return codes.get(cell, codes.get(cell.strip(), UNSEEN if cell.strip() else nan))
+        if cell in codes:
+            return codes[cell]
+        return codes.get(
+            folded(cell) if any_case else cell.strip(), UNSEEN if cell.strip() else nan
+        )
     if cell is None or type(cell).__name__ == "NAType":  # pandas' NA, without importing pandas
         return nan
     # A reader may have made a number of the category "2". Any other number is a code.

@@ -117,6 +117,24 @@ def test_products_with_patterned_matrices_equal_numpys(tmp_path):
     )
 
 
+def test_a_step_that_overwrites_its_second_input_reads_it_first(tmp_path):
+    rows, graph = np.random.default_rng(0).normal(size=(50, 8)).astype(np.float32), Graph()
+    x = graph.input("features", ["rows", 8])
+    # The first inputs are read again afterwards, so only the second ones may be overwritten.
+    number, flag = x.op("Abs") + 1.0, x.op("Less", 0.0)
+    y = number
+    for place, operator in enumerate(("Add", "Sub", "Mul", "Div", "Max", "Min", "Pow")):
+        y = y + number.op(operator, (x * (place + 1.0)).op("Sigmoid") + 1.0)
+    for place, operator in enumerate(("And", "Or")):
+        y = flag.op(operator, x.op("Less", place - 0.5)).op("Where", y + 1.0, y * 2.0)
+    graph.output("probabilities", flag.op("Where", y, y + number) * 0.01, ["rows", 8])
+    metadata = {"kind": "table", "labels": list(range(8)), "features": 8, "columns": None}
+    metadata |= {"block_rows": 16, "precision": "float32"}
+    Draft(graph, metadata, lambda _: None).write(path := tmp_path / "model.onnx")
+    given, expected = (model.predict_proba(rows) for model in (as_c(path), load(path)))
+    np.testing.assert_allclose(given, expected, atol=1e-5)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("precision", ["float32", "int8"])
 def test_recurrent_members_and_both_kinds_of_band(demo_corpus, precision, tmp_path):

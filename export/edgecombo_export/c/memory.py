@@ -128,8 +128,8 @@ def _share_scratch(plan: Plan) -> None:
     for index, step in enumerate(plan.steps):
         result = step.outputs[0]
         owners = [plan.place(tensor).owner for tensor in step.inputs]
-        # Max and Min write their first input before they read the others.
-        candidates = owners[:1] if step.operator in ("Max", "Min") else owners
+        # These copy their first input to the output before they read the others.
+        candidates = owners[:1] if step.operator in ("And", "Max", "Min", "Or") else owners
         for owner in candidates if step.operator in ELEMENTWISE else ():
             sizes = {t.size for t, of in zip(step.inputs, owners, strict=True) if of is owner}
             is_like = owner.dtype == result.dtype and sizes == {result.size} == {owner.size}
