@@ -4,7 +4,8 @@
 
 The members learn from speechocean762's ratings, from native speech as right, and from altered
 texts as wrong. Their weights and the pass mark are set on speakers that neither they nor the
-acoustic model have heard. Only training splits are read.
+acoustic model have heard. One more network, the rater, learns mostly from the ratings, and says how
+far above or below the mark a phone is. Only training splits are read.
 """
 
 import argparse
@@ -31,20 +32,20 @@ from edgecombo_runtime.speech.goodness import Goodness
 from edgecombo_runtime.speech.scorer import (
     PASS_MARK,
     Curve,
-    forward,
+    Network,
+    graded,
     member_inputs,
     on_scale,
     reading_measures,
-    unpack_layer,
 )
 from examples import Examples
 
 # How much a phone of each kind of example counts.
 WEIGHTS = {
     "rated": 1.0,
-    "rated altered": 0.02,
-    "native": 0.6,
-    "native altered": 0.2,
+    "rated altered": 0.005,
+    "native": 0.85,
+    "native altered": 0.25,
     "word": 0.25,
     "word altered": 0.06,
     "sound": 0.25,
@@ -53,15 +54,21 @@ WEIGHTS = {
 }
 # Each member's inputs, and its share of the weights.
 MEMBERS = [
-    (["own", "context", "sound"], 0.45),
-    (["own", "context", "sound", "rivals"], 0.35),
-    (["own", "context"], 0.2),
+    (["own", "context", "sound"], 0.25),
+    (["own", "context", "sound", "rivals"], 0.3),
+    (["own", "context"], 0.1),
 ]
+RATER = (["own", "context", "sound", "rivals"], 0.35)
+# Of examples that no expert rated, the rater takes one in four, with these weights.
+RATER_EVERY = 4
+RATER_WEIGHTS = {kind: 0.2 * weight for kind, weight in WEIGHTS.items()}
+RATER_WEIGHTS |= {"rated": 1.0, "word altered": 0.03, "sound": 0.1, "sound altered": 0.03}
+RATER_WEIGHTS |= {"other speech": 0.03}
 CRITERIA = {"log_loss": 0.5, "error": 0.2, "blend": 0.3}
 # The pass mark fails at most these shares of perfectly rated phones, and of native words.
-FALSE_ALARMS, HELD_OUT_FALSE_ALARMS = 0.038, 0.045
+FALSE_ALARMS, HELD_OUT_FALSE_ALARMS = 0.037, 0.045
 SCHEDULE = [(0.003, 14), (0.0005, 4)]  # learning rate, epochs
-PENALTY = 0.03
+PENALTY, RATER_PENALTY = 0.02, 0.08
 
 
 def gather(model, data):
@@ -73,7 +80,7 @@ def gather(model, data):
     for at, reading in enumerate(readings):
         shortfalls = curve.shortfalls(model.analyse(reading.samples()))
         is_sentence = reading.group == "native" and len(reading.words) > 1
-        examples.add(reading, shortfalls, *((2, 3) if is_sentence else (1, at % 2)))
+        examples.add(reading, shortfalls, *((3, 3) if is_sentence else (1, at % 2)))
         if at % 8 == 0:
             examples.add_other_speech(reading, shortfalls, readings[at - 50].words[:12])
     return examples.found
@@ -102,6 +109,8 @@ class Table:
         self.groups = column([example.reading.group for example in examples])
         self.held_out = column([example.reading.is_held_out for example in examples])
         self.weights = column([WEIGHTS[example.kind] for example in examples])
+        self.rater_weights = column([RATER_WEIGHTS[example.kind] for example in examples])
+        self.rater_weights *= (self.kinds == "rated") | (self.example % RATER_EVERY == 0)
 
     def rows(self, names):
         return np.hstack([self.inputs[name] for name in names], dtype=np.float32)
@@ -111,22 +120,23 @@ def fit_scorer(model, examples, max_bytes):
     sounds = Curve(model).sounds.labels
     table = Table(examples, np.equal.outer([*model.labels, ""], [*sounds, ""]))
     # Base64 takes four bytes for three, and the rest of the scorer is about this large.
-    weight_count = (max_bytes - 500 - 250 * len(MEMBERS)) * 3 / 4
-    members, answers = [], []
-    for seed, (names, share) in enumerate(MEMBERS):
-        rows = table.rows(names)
-        hidden = int(share * weight_count / (rows.shape[1] + 2))
-        layers = fit_member(rows, table, hidden, seed)
-        members.append({"inputs": names, "layers": layers})
-        answers.append(forward(list(map(unpack_layer, layers)), rows))
-    weights = member_weights(np.array(answers), table).round(3)
+    weight_count = (max_bytes - 1300) * 3 / 4
+    members = [
+        fit_network(table, names, share * weight_count, table.weights, PENALTY, seed)
+        for seed, (names, share) in enumerate(MEMBERS)
+    ]
+    names, share = RATER
+    rater = fit_network(table, names, share * weight_count, table.rater_weights, RATER_PENALTY, 0)
+    answers = np.array([Network(member)(table.inputs) for member in members])
+    weights = member_weights(answers, table).round(3)
     for member, weight in zip(members, weights.tolist(), strict=True):
         member["weight"] = weight
     ratings = weights @ answers
     pass_rating = fit_pass_rating(table, ratings)
-    scores = on_scale(ratings, pass_rating)
+    verdicts = on_scale(ratings, pass_rating)
+    scores = graded(verdicts, Network(rater)(table.inputs))
     scorer = {"sounds": " ".join(sounds), "members": members, "pass_rating": pass_rating}
-    scorer |= fit_curve(table, scores) | {"reading": fit_reading(table, scores)}
+    scorer |= fit_curve(table, verdicts) | {"rater": rater, "reading": fit_reading(table, scores)}
     return scorer, table, scores
 
 
@@ -137,14 +147,16 @@ def fit_soft(estimator, rows, targets, weights):
     return estimator.fit(rows[used % len(rows)], used >= len(rows), sample_weight=shares[used])
 
 
-def fit_member(rows, table, hidden, seed):
-    network = MLPClassifier([hidden], alpha=PENALTY, batch_size=256, random_state=seed)
+def fit_network(table, names, weight_count, weights, penalty, seed):
+    rows = table.rows(names)
+    hidden = int(weight_count / (rows.shape[1] + 2))
+    network = MLPClassifier([hidden], alpha=penalty, batch_size=256, random_state=seed)
     taught = ~table.held_out
     for rate, epochs in SCHEDULE:
         network.set_params(learning_rate_init=rate, max_iter=epochs, warm_start=True)
-        fit_soft(network, rows[taught], table.ratings[taught], table.weights[taught])
+        fit_soft(network, rows[taught], table.ratings[taught], weights[taught])
     layers = map(np.vstack, zip(network.coefs_, network.intercepts_, strict=True))
-    return list(map(pack_layer, layers))
+    return {"inputs": names, "layers": list(map(pack_layer, layers))}
 
 
 def pack_layer(weights):

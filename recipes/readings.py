@@ -99,7 +99,7 @@ def altered(phones, random):
     if chance < 0.15 and len(phones) > 1:
         # The sound that the text lacks is blamed on the phones beside it.
         ratings = np.ones(len(phones) - 1)
-        ratings[max(at - 1, 0) : at + 1] = 0.4
+        ratings[max(at - 1, 0) : at + 1] = 0.1
         return (*phones[:at], *phones[at + 1 :]), ratings
     if chance < 0.35:
         at += int(random.integers(2))

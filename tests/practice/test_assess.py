@@ -15,7 +15,7 @@ from edgecombo_runtime.commands.main import main
 from edgecombo_runtime.speech import goodness
 from edgecombo_runtime.speech.alignment import ScoredUtterance, Topology, align_words
 from edgecombo_runtime.speech.assessment import Assessor
-from edgecombo_runtime.speech.scorer import Scorer
+from edgecombo_runtime.speech.scorer import PASS_MARK, Scorer, graded
 
 WORDS = {"one": "iy aa", "two": "er uw", "three": "eh iy", "four": ["uw aa", "aa er"]}
 
@@ -147,7 +147,8 @@ def test_a_rival_gets_its_best_split_of_the_frames(seed, monkeypatch):
 def test_a_scorer_follows_its_sounds_into_a_model_with_other_labels():
     # One member that rates a as right and b as wrong, whatever it hears.
     layer = {"outputs": 1, "scale": 1, "weights": b64encode(np.int8([5, -5, 0])).decode()}
-    scorer = {"sounds": "a b", "members": [{"inputs": ["sound"], "layers": [layer], "weight": 1}]}
+    network = {"inputs": ["sound"], "layers": [layer]}
+    scorer = {"sounds": "a b", "members": [network | {"weight": 1}], "rater": network}
     scorer |= {"pass_rating": 0.85, "slope": 1, "passes": [-3, -3]}
     labels = ["b", "new", "sil", "a"]
     metadata = {"priors": [0.25] * 4, "scorer": scorer}
@@ -158,6 +159,31 @@ def test_a_scorer_follows_its_sounds_into_a_model_with_other_labels():
     assert [own.phones(each)[0] for each in measured] == pytest.approx([1, 0, 1], abs=0.02)
 
 
+def test_the_rater_moves_a_score_but_never_the_verdict():
+    verdicts, ratings = np.random.default_rng(0).random((2, 1000))
+    scores = graded(verdicts, ratings)
+    np.testing.assert_array_equal(scores.round(2) >= PASS_MARK, verdicts >= PASS_MARK)
+    assert np.corrcoef(scores, ratings)[0, 1] > 0.6
+
+
+def made_up_frames(model, sounds, random):
+    rows = np.eye(len(model.labels), dtype="f4")[np.repeat([*map(model.labels.index, sounds)], 9)]
+    rows = 0.9 * rows + np.float32(0.1 * random.dirichlet([0.05] * len(model.labels), len(rows)))
+    return Frames(rows, np.ones(len(rows)), 1 - rows[:, model.labels.index("sil")])
+
+
+@pytest.mark.parametrize(
+    ("middle", "expected"),
+    [("s ih p", "ok"), ("s l ih p", "wrong"), ("s k ih p", "wrong"), ("", "-")],
+)
+def test_a_sound_too_many_or_a_skip_fails_only_its_word(middle, expected):
+    model, random = load("en-phones"), np.random.default_rng(0)
+    frames = made_up_frames(model, f"sil t ey k w ah n {middle} m ao r sil".split(), random)
+    report = Assessor(model, "take one sip more").report(frames)
+    assert verdicts(report) == ["ok", "ok", expected, "ok"]
+    assert report.words[2].said or report.words[2].score <= 0.6
+
+
 def test_a_reading_longer_than_a_window_keeps_its_place():
     """Made-up probabilities for two minutes of a text, less two lines, and stopping early."""
     model, random = load("en-phones"), np.random.default_rng(0)
@@ -166,9 +192,6 @@ def test_a_reading_longer_than_a_window_keeps_its_place():
     said = [*range(100), *range(120, 300)]
     words = Lexicon.english().transcribe(text)
     sounds = [sound for at in said for sound in [*words[at].pronunciations[0], "sil"]]
-    rows = np.eye(len(model.labels), dtype="f4")[np.repeat([*map(model.labels.index, sounds)], 9)]
-    rows = 0.9 * rows + np.float32(0.1 * random.dirichlet([0.05] * len(model.labels), len(rows)))
-    frames = Frames(rows, np.ones(len(rows)), 1 - rows[:, model.labels.index("sil")])
-    report = Assessor(model, text).report(frames)
+    report = Assessor(model, text).report(made_up_frames(model, sounds, random))
     assert [w.text for w in report.words if w.ok] == [words[at].text for at in said]
     assert not any(word.said for word in report.words[300:])

@@ -1,6 +1,7 @@
 """Feedback on a text that was read aloud: times, a score and a verdict for each word and phone."""
 
 from collections.abc import Sequence
+from itertools import repeat
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -17,13 +18,15 @@ from edgecombo_runtime.speech.reading import (
     lexicon_for,
 )
 from edgecombo_runtime.speech.scorer import PASS_MARK, Scorer
-from edgecombo_runtime.speech.segments import FRAMES_PER_S
+from edgecombo_runtime.speech.segments import FRAMES_PER_S, SHORTEST_FRAMES
 from edgecombo_runtime.speech.stream import Frames
 
 if TYPE_CHECKING:
     from edgecombo_runtime.speech.model import SpeechModel
 
 MAX_TEXT_CHARACTERS = 200_000
+# A lone word that was not found keeps this share of the score that it has when forced in.
+UNHEARD_SHARE = 0.6
 
 
 class Phone(NamedTuple):
@@ -96,27 +99,58 @@ class Assessor:
         shortfalls = self._scorer.curve.shortfalls(frames)
         (alignment,) = align_readings([(shortfalls, self._columns)], may_skip=True)
         if alignment is None or not len(alignment.words):
-            return Report(0.0, self._by_word({}))
+            return Report(0.0, self._by_word({}, {}))
         goodness = measure(shortfalls, alignment)
         scores = self._scorer.phones(goodness)
         said: dict[int, list[Phone]] = {}
         phones = judged_phones(self._labels, alignment, goodness, scores)
         for word, phone in zip(alignment.words.tolist(), phones, strict=True):
             said.setdefault(word, []).append(phone)
-        words = self._by_word(said)
-        share_said = len(phones) / sum(len(word.phones) for word in words)
+        said = {at: word for at, word in said.items() if not _is_squeezed_in(word)}
+        if not said:
+            return Report(0.0, self._by_word({}, {}))
+        words = self._by_word(said, self._doubtful_scores(shortfalls, set(said)))
+        share_said = sum(map(len, said.values())) / sum(len(word.phones) for word in words)
         return Report(share_said * self._scorer.reading(goodness, scores), words)
 
-    def _by_word(self, said: dict[int, list[Phone]]) -> list[WordReport]:
+    def _doubtful_scores(self, shortfalls: Array, said: set[int]) -> dict[int, list[float]]:
+        """Phone scores for each lone missing word, from an alignment that must include it.
+
+        Such a word was often mumbled, not skipped, and raters then give it some marks.
+        """
+        found = said | {-1, len(self._words)}
+        lone = {at for at in range(len(self._words)) if {at - 1, at + 1} <= found} - said
+        if not lone:
+            return {}
+        kept = sorted(said | lone)
+        columns = [self._columns[at][: 1 if at in lone else None] for at in kept]
+        (forced,) = align_readings([(shortfalls, columns)], may_skip=False)
+        if forced is None:
+            return {}
+        scores = UNHEARD_SHARE * self._scorer.phones(measure(shortfalls, forced))
+        words = np.take(kept, forced.words)
+        return {at: scores[words == at].tolist() for at in lone}
+
+    def _by_word(
+        self, said: dict[int, list[Phone]], doubtful: dict[int, list[float]]
+    ) -> list[WordReport]:
         words, now = [], 0.0
         for at, word in enumerate(self._words):
             phones = said.get(at) or [
-                Phone(now, now, self._labels[column], 0.0, None, None, 0.0)
-                for column in self._columns[at][0]
+                Phone(now, now, self._labels[column], score, None, None, 0.0)
+                for column, score in zip(
+                    self._columns[at][0], doubtful.get(at, repeat(0.0)), strict=False
+                )
             ]
             now, score = phones[-1].end_s, min(phone.score for phone in phones)
             words.append(WordReport(phones[0].start_s, now, word.text, score, phones))
         return words
+
+
+def _is_squeezed_in(word: list[Phone]) -> bool:
+    """A wrong word that takes the least time that the search allows was skipped."""
+    frames = round((word[-1].end_s - word[0].start_s) * FRAMES_PER_S)
+    return frames <= SHORTEST_FRAMES * len(word) and not all(phone.ok for phone in word)
 
 
 def assess(

@@ -18,6 +18,8 @@ BLOCK_PHONES = 512
 # The phones on either side that stand for how clearly this speaker is heard.
 SPEAKER_REACH = 25
 POOR_SHORTFALL = -2.0
+# A sound that the text lacks is looked for this many frames to either side of each edge.
+EXTRA_REACH_FRAMES = 12
 
 
 class Goodness(NamedTuple):
@@ -57,13 +59,17 @@ def measure(shortfalls: Array, alignment: Alignment) -> Goodness:
     totals[rows, columns] = -np.inf
     replaced, dropped = np.arcsinh(totals[:, :-1].max(axis=1)), np.arcsinh(totals[:, -1])
     duration = np.log(np.minimum(lengths, LONGEST_FRAMES) / 8)
-    strays = _stray_speech(shortfalls, starts, ends)
+    stray_frames = _stray_frames(shortfalls, starts, ends)
+    # A long stretch of speech between phones is a word of its own, such as a repeated one.
+    is_short = np.interp(stray_frames, [15, LONGEST_FRAMES], [1, 0])
+    strays = np.minimum(stray_frames / 3, 2) * is_short
+    extra_before, extra_after = _extra_sounds(shortfalls, alignment)
     pauses = np.sqrt(np.minimum(pauses, LONGEST_FRAMES) / LONGEST_FRAMES)
 
     shared = np.column_stack([shortfall / 2, replaced, 3 * probability - 1.5, duration])
     others = [np.arcsinh(peak), worst / 3, dropped, 4 * sureness - 2, 4 * silence]
     others += [2 * np.sqrt(rivals[rows, columns]) - 1, strays[:-1], strays[1:]]
-    others += [pauses[:-1], pauses[1:]]
+    others += [extra_before * is_short[:-1], extra_after * is_short[1:], pauses[:-1], pauses[1:]]
     measures = np.column_stack([shared, *others])
     hesitation = np.append(0, pauses[1:-1])
     of_speaker = [measures[:, :-2], 4 * hesitation, duration**2, 4 * (shortfall < POOR_SHORTFALL)]
@@ -79,15 +85,27 @@ def measure_alone(shortfalls: Array, column: int) -> Goodness:
     return measure(frames, Alignment._make([*whole, 0.0]))
 
 
-def _stray_speech(shortfalls: Array, starts: Array, ends: Array) -> Array:
-    """For each gap around the phones, how much it sounds like one sound that the text lacks.
-
-    A long stretch of speech there is a word of its own, such as a repeated one, and counts nothing.
-    """
+def _stray_frames(shortfalls: Array, starts: Array, ends: Array) -> Array:
+    """The frames of speech in each gap around the phones."""
     speech = np.append(0, np.cumsum(shortfalls[:, -1] < POOR_SHORTFALL))
-    frames = speech[np.append(starts, len(shortfalls))] - speech[np.append(0, ends)]
-    strays: Array = np.interp(frames, [0, 6, 15, LONGEST_FRAMES], [0, 2, 2, 0])
-    return strays
+    frames: Array = speech[np.append(starts, len(shortfalls))] - speech[np.append(0, ends)]
+    return frames
+
+
+def _extra_sounds(shortfalls: Array, alignment: Alignment) -> tuple[Array, Array]:
+    """How much better the frames fit with one more sound before each phone, and after it."""
+    _, _, columns, starts, ends, *_ = alignment
+    edges = np.union1d(starts, ends)
+    at_start, at_end = np.searchsorted(edges, starts), np.searchsorted(edges, ends)
+    before, after = np.full((2, len(edges)), -1)
+    before[at_end] = after[at_start] = columns
+    spans = np.diff(edges, prepend=0, append=len(shortfalls))
+    firsts = edges - np.minimum(spans[:-1] - 2 * (before >= 0), EXTRA_REACH_FRAMES)
+    lasts = edges + np.minimum(spans[1:] - 2 * (after >= 0), EXTRA_REACH_FRAMES)
+    totals = _best_splits(shortfalls, firsts, lasts, before, after)
+    gains = np.maximum(totals[:, :-1].max(axis=1) - totals[:, -1], 0)
+    gains = np.arcsinh(2 * ACOUSTIC_SCALE * gains)
+    return gains[at_start], gains[at_end]
 
 
 def _replacements(shortfalls: Array, alignment: Alignment, pauses: Array) -> Array:
@@ -103,16 +121,22 @@ def _replacements(shortfalls: Array, alignment: Alignment, pauses: Array) -> Arr
     room_after = np.where(pauses[1:], pauses[1:], np.roll(lengths, -1) - 2)
     firsts = np.maximum(starts - np.clip(room_before, 0, SLACK_FRAMES), 0)
     lasts = np.minimum(ends + np.clip(room_after, 0, SLACK_FRAMES), len(shortfalls))
-    blocks = (slice(at, at + BLOCK_PHONES) for at in range(0, len(columns), BLOCK_PHONES))
-    return np.concatenate(
-        [_best_splits(shortfalls, firsts[b], lasts[b], before[b], after[b]) for b in blocks]
-    )
+    return _best_splits(shortfalls, firsts, lasts, before, after)
 
 
 def _best_splits(
     shortfalls: Array, firsts: Array, lasts: Array, before: Array, after: Array
 ) -> Array:
     """The best split of each window in three: the column before, any one, the column after."""
+    blocks = (slice(at, at + BLOCK_PHONES) for at in range(0, len(firsts), BLOCK_PHONES))
+    return np.concatenate(
+        [_split_block(shortfalls, firsts[b], lasts[b], before[b], after[b]) for b in blocks]
+    )
+
+
+def _split_block(
+    shortfalls: Array, firsts: Array, lasts: Array, before: Array, after: Array
+) -> Array:
     counts = lasts - firsts + 1
     frames, origins = _ranges(firsts, counts)
     # Row i is the sum up to the start of `frames[i]`, plus a constant for its window.

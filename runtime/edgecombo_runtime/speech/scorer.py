@@ -26,6 +26,11 @@ SILENCE_PRIOR = 0.3
 LOG_ODDS_RANGE = 4.0
 # A reading's score fades to nothing as its share of right phones falls through this range.
 ATTEMPT_SHARES = (0.1, 0.4)
+SENTENCE_PHONES = 40
+# The rater's share of a phone's score. The rest is the ensemble's, which it may raise only so far.
+RATER_SHARE, RATER_LENIENCY = 0.75, 0.3
+# Far enough under the pass mark not to be rounded up to it.
+BEST_FAILING_SCORE = 0.79
 
 
 class Curve:
@@ -73,6 +78,20 @@ class Curve:
         return sigmoid(self.slopes[columns] * (mean_shortfalls - self.passes[columns]))
 
 
+class Network:
+    """An MLP with one output. The last row of each layer is its bias."""
+
+    def __init__(self, packed: dict[str, Any]) -> None:
+        self._names, self._layers = packed["inputs"], list(map(unpack_layer, packed["layers"]))
+
+    def __call__(self, inputs: dict[str, Array]) -> Array:
+        rows = np.hstack([inputs[name] for name in self._names])
+        *hidden, last = self._layers
+        for layer in hidden:
+            rows = np.maximum(rows @ layer[:-1] + layer[-1], 0)
+        return sigmoid(rows @ last[:-1, 0] + last[-1, 0])
+
+
 class Scorer:
     """Scores phones and readings from 0 to 1. A phone is right from `PASS_MARK` up."""
 
@@ -83,21 +102,17 @@ class Scorer:
             # By name, since a model adapted from this one may have more labels, in another order.
             names = [*self._fitted["sounds"].split(), None]
             self._known = np.equal.outer(np.array([*model.labels, None]), np.array(names))
-            self._members = [
-                (member["weight"], member["inputs"], list(map(unpack_layer, member["layers"])))
-                for member in self._fitted["members"]
-            ]
+            self._members = [(each["weight"], Network(each)) for each in self._fitted["members"]]
+            self._rater = Network(self._fitted["rater"])
 
     def phones(self, goodness: Goodness) -> Array:
         by_curve = self.curve.scores(goodness.columns, goodness.mean_shortfalls)
         if not self._fitted:
             return by_curve
         inputs = member_inputs(goodness, self._known)
-        ratings = sum(
-            weight * forward(layers, np.hstack([inputs[name] for name in names]))
-            for weight, names, layers in self._members
-        )
-        learned = on_scale(np.asarray(ratings), self._fitted["pass_rating"])
+        ratings = sum(weight * member(inputs) for weight, member in self._members)
+        verdicts = on_scale(np.asarray(ratings), self._fitted["pass_rating"])
+        learned = graded(verdicts, self._rater(inputs))
         return np.where(self._known.any(axis=1)[goodness.columns], learned, by_curve)
 
     def reading(self, goodness: Goodness, scores: Array) -> float:
@@ -111,9 +126,12 @@ class Scorer:
 
 
 def reading_measures(goodness: Goodness, scores: Array) -> Array:
-    by_score = [scores, scores >= PASS_MARK, scores**4]
+    by_score = [scores, scores >= PASS_MARK, scores**4, np.log(1.01 - scores)]
     means = np.column_stack([*by_score, goodness.own]).mean(axis=0)
-    return np.append(means, np.sort(scores)[:3].mean())
+    # Raters heard single sentences, so a longer text must count as no more than one.
+    length = min(len(scores), SENTENCE_PHONES)
+    worst = np.sort(scores)[: 3 * len(scores) // length].mean()
+    return np.append(means, [worst, np.log(length), np.log(1.01 - scores.mean())])
 
 
 def member_inputs(goodness: Goodness, known: Array) -> dict[str, Array]:
@@ -132,11 +150,15 @@ def on_scale(ratings: Array, pass_rating: float) -> Array:
     return scores
 
 
-def forward(layers: list[Array], rows: Array) -> Array:
-    """An MLP with one output. The last row of each layer is its bias."""
-    for layer in layers[:-1]:
-        rows = np.maximum(rows @ layer[:-1] + layer[-1], 0)
-    return sigmoid(rows @ layers[-1][:-1, 0] + layers[-1][-1, 0])
+def graded(verdicts: Array, ratings: Array) -> Array:
+    """Near the rater's ratings, but always on the same side of the pass mark as the verdicts.
+
+    An ensemble that is strict enough to catch one wrong sound marks lower than experts do.
+    """
+    scores = RATER_SHARE * ratings + (1 - RATER_SHARE) * verdicts
+    scores = np.minimum(scores, verdicts + RATER_LENIENCY)
+    passing, failing = np.maximum(scores, PASS_MARK), np.minimum(scores, BEST_FAILING_SCORE)
+    return np.where(verdicts >= PASS_MARK, passing, failing)
 
 
 def unpack_layer(layer: dict[str, Any]) -> Array:
