@@ -163,7 +163,8 @@ def test_the_rater_moves_a_score_but_never_the_verdict():
     verdicts, ratings = np.random.default_rng(0).random((2, 1000))
     scores = graded(verdicts, ratings)
     np.testing.assert_array_equal(scores.round(2) >= PASS_MARK, verdicts >= PASS_MARK)
-    assert np.corrcoef(scores, ratings)[0, 1] > 0.6
+    lower = graded(verdicts, ratings / 2)
+    assert (lower <= scores).all() and (lower < scores).mean() > 0.5
 
 
 def made_up_frames(model, sounds, random):
