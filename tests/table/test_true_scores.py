@@ -195,6 +195,7 @@ def test_categories_booleans_and_gaps_reach_the_device(saved, tmp_path, capsys):
         model = load(path, engine=engine)
         assert model.categories == [None, None, ["hall", "lab", "shed"], None]
         assert model.predict(test).tolist() == printed
+        assert model.predict(test.assign(room=test.room.str.title())).tolist() == printed
         assert (
             model.predict(test.iloc[0].to_dict() | {"x0": None, "room": "shed", "door": True})
             == "on"
