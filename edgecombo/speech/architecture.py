@@ -47,7 +47,7 @@ LAYOUTS = ((3, 1, 64), (2, 1, 48), (1, 1, 16), (1, 0, 0))
 # Unless a size is asked for, a model stops here: the next points of accuracy cost time.
 LEAN_WIDTH = 128
 # These come first where a size is asked for, if the corpus is large enough to gain from them.
-# There, bytes given to the encoder add more than further members do.
+# There, further members gain little or nothing over the same bytes in the encoder.
 DEEP_LAYOUTS = ((1, 4, 160), (1, 3, 80), (1, 2, 48))
 LEAST_FRAMES_FOR_DEPTH = 100_000
 LEAST_LABELLED_SECONDS = 0.5
