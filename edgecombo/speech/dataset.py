@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgecombo.data.recording import is_silence
+from edgecombo.data.recording import Recording, is_silence
 from edgecombo.speech.augmentation import Augmentation, Example
 from edgecombo.speech.graphs import FineGraph
 from edgecombo.speech.timelines import Timeline, can_be_held
@@ -69,6 +69,10 @@ class Dataset:
     def frames(self) -> int:
         return sum(len(utterance.truth) for utterance in self.utterances)
 
+    @property
+    def recordings(self) -> list[Recording]:
+        return list({id(u.recording): u.recording for u in self.utterances}.values())
+
     @cached_property
     def priors(self) -> list[float]:
         """Each label's share of the labelled frames."""
@@ -80,8 +84,7 @@ class Dataset:
     @cached_property
     def segment_hops(self) -> int:
         """The median length of a labelled sound, which the segment decoder goes by."""
-        recordings = {id(u.recording): u.recording for u in self.utterances}.values()
-        segments = (s for recording in recordings for s in recording.segments)
+        segments = (s for recording in self.recordings for s in recording.segments)
         seconds = [s.end_s - s.start_s for s in segments if not is_silence(s.label)]
         return max(round(HOPS_A_SECOND * float(np.median(seconds))), 1)
 

@@ -1,13 +1,13 @@
 """`train_speech`: from a labelled corpus to the best ensemble within a budget."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from edgecombo.budget.limits import Budget
-from edgecombo.data.corpus import Corpus, read_corpus
+from edgecombo.data.corpus import Corpus, Recording, read_corpus
 from edgecombo.data.recording import Tally
 from edgecombo.ensemble.fusion import COMMITTEES, Fusion, check_combiner
 from edgecombo.options import (
@@ -200,8 +200,7 @@ def prepare(corpus: Corpus, options: Options) -> tuple[Architecture, Split, Data
         choose_architecture(LabelSet(["", "sil"]), 1, options)
     corpus = time_transcripts(corpus, options)
     recordings, label_set = corpus.recordings, LabelSet.of(corpus.recordings)
-    seconds = sum(s.end_s - s.start_s for r in recordings for s in r.segments)
-    architecture = choose_architecture(label_set, seconds, options)
+    architecture = choose_architecture(label_set, labelled_seconds(recordings), options)
     utterances = read_utterances(
         recordings, label_set, rooms, seed=options.seed, jobs=options.jobs, tally=tally
     )
@@ -210,6 +209,10 @@ def prepare(corpus: Corpus, options: Options) -> tuple[Architecture, Split, Data
     warps = {**offline.of_new_speakers(split.held), **offline.warps}
     dataset = Dataset(split.training + split.held, label_set, warps, Augmentation(noises=noises))
     return architecture, split, dataset, corpus.notes + tally.sentences()
+
+
+def labelled_seconds(recordings: Iterable[Recording]) -> float:
+    return sum(s.end_s - s.start_s for recording in recordings for s in recording.segments)
 
 
 def fit_model(

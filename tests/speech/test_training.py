@@ -212,7 +212,7 @@ def test_evaluate_counts_unknown_labels_as_errors(speech_model, demo_corpus):
 @pytest.mark.slow
 def test_real_vowels_are_recognised(data_dir):
     folder = data_dir / "hillenbrand"
-    model = train_speech(folder / "train").draft().load()
+    model = train_speech(folder / "train", effort=0.3).draft().load()
     test = read_corpus(folder / "test", speakers=folder / "speakers.csv")
     figures = evaluate_corpus(model, test).figures
     assert figures["segment_accuracy"] >= 0.92

@@ -23,8 +23,8 @@ from edgecombo.speech.scoring import Scores
 from edgecombo.speech.selection import Validation
 from edgecombo.speech.studies.segments import study_segments
 from edgecombo.speech.trainer import Trainer, training_frames
-from edgecombo.speech.training import fit_model, prepare
-from edgecombo.speech.utterances import HOPS_A_SECOND, read_utterances
+from edgecombo.speech.training import fit_model, labelled_seconds, prepare
+from edgecombo.speech.utterances import read_utterances
 from edgecombo_export.speech.frontend import CHANNEL_HZ, SAMPLE_RATE, channel_of
 from edgecombo_export.speech.model import AcousticModel, Member
 from edgecombo_export.speech.verification import label_probabilities
@@ -45,6 +45,7 @@ class Result(NamedTuple):
 
 def compare_speech(corpus: Corpus, test: Corpus, options: Options) -> Outcome:
     architecture, split, dataset, notes = prepare(corpus, options)
+    seconds = labelled_seconds(dataset.recordings)
     dataset = replace(dataset, utterances=split.training)
     combiners = [options.combiner] if options.combiner else [*COMBINERS, *COMMITTEES]
     outcome = Outcome(
@@ -54,7 +55,7 @@ def compare_speech(corpus: Corpus, test: Corpus, options: Options) -> Outcome:
     )
     for mode, title in MODES.items():
         own = replace(options, vtln=mode, combiner=None)
-        shape = choose_architecture(dataset.label_set, dataset.frames / HOPS_A_SECOND, own)
+        shape = choose_architecture(dataset.label_set, seconds, own)
         _add_table(outcome, mode, title, _study(shape, dataset, split, own, test, combiners))
     if dataset.warps:
         result = offline_result(architecture, dataset, options, test)
