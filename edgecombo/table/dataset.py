@@ -17,6 +17,7 @@ from edgecombo_runtime.errors import InputError
 MAX_CLASSES = 1000
 # An ID column sets the groups if it has this many values.
 MIN_GROUPS = 5
+TOTALS = ("total", "totals", "grand total", "sum")
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,10 @@ def read_rows(path: Path, schema: TableSchema, encoding: str | None) -> tuple[Ar
     """The features that a model takes, and notes on what was passed over."""
     table = read_table(path, schema.columns or [schema.label], encoding=encoding)
     columns = _model_columns(table, schema, schema.label if schema.label in table else None)
+    # With no label to miss, a spreadsheet's row of totals would pass for a row with gaps.
+    first = table.text(table.columns[0], allow_empty=True)
+    if first[-1].lower().rstrip(":") in TOTALS and first.count(first[-1]) == 1:
+        raise table.error(len(table) - 1, "this looks like a row of totals: remove it")
     return read_features(table, columns, schema), table.notes
 
 

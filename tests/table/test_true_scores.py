@@ -202,6 +202,14 @@ def test_categories_booleans_and_gaps_reach_the_device(saved, tmp_path, capsys):
         )
 
 
+def test_a_row_of_totals_gets_no_answer(saved, tmp_path, capsys):
+    table = noise().assign(label=STEPS % 2)
+    path = export(train_table(saved(table), members="lda"), tmp_path / "m.onnx")
+    table.insert(0, "name", [*(f"row {n}" for n in range(len(table) - 1)), "Total"])
+    assert main(["run", str(path), str(saved(table))]) == 2
+    assert f"line {len(table) + 1}: this looks like a row of totals" in capsys.readouterr().err
+
+
 def test_a_model_that_saw_no_gap_refuses_one_by_its_line(saved, tmp_path, capsys):
     table = noise().assign(label=STEPS % 2)
     path = export(train_table(saved(table), members="lda"), tmp_path / "m.onnx")
