@@ -82,9 +82,7 @@ class Architecture:
         codes = int(np.clip(self._scaled([CODES_SHARE])[0], *CODES))
         encoder, encoded = [], features.width
         for shape, lags in ENCODERS[self.stages if "mlp" in self.kinds else 0]:
-            encoder.append(
-                Stage(dense(encoded, *self._scaled(shape), codes), Memory(codes, lags, (0, 1)))
-            )
+            encoder.append(Stage(dense(encoded, *self._scaled(shape), codes), Memory(codes, lags)))
             encoded = encoder[-1].memory.width
         members = []
         for index, kind in enumerate(self.kinds):

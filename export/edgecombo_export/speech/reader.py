@@ -38,7 +38,7 @@ def read_speech(source: str | os.PathLike[str]) -> AcousticModel:
     encoder = []
     for number, delays in enumerate(blocks["encoder"], 1):
         layers = tensors.network(f"encoder{number}")
-        encoder.append(Stage(layers, Memory(len(layers[-1].bias), tuple(delays), (0, 1))))
+        encoder.append(Stage(layers, Memory(len(layers[-1].bias), tuple(delays))))
     members = []
     for number, member in enumerate(metadata["members"], 1):
         name, first = f"member{number}", tensors.network(f"recurrent{number}")
