@@ -121,7 +121,7 @@ def cost_of(kind, data):
 
 def fit():
     kinds, files = zip(*models(CALIBRATION_SEED), strict=True)
-    terms = [cost.terms() for cost in map(cost_of, kinds, files)]
+    terms = [cost.terms() for cost in map(cost_of, kinds, files, strict=True)]
     for names, measured in (
         (RATES_US, times_us(files)),
         (RATES_BYTES, list(map(peak_bytes, files))),
@@ -138,7 +138,7 @@ def fit():
 
 def check():
     kinds, files = zip(*models(CHECK_SEED), strict=True)
-    costs = list(map(cost_of, kinds, files))
+    costs = list(map(cost_of, kinds, files, strict=True))
     slowdowns = times_us(files) / [cost.time_us() for cost in costs]
     print(f"Here a call takes {np.median(slowdowns):.2f} times the estimate, divided out below.")
     time = np.median(slowdowns) / slowdowns - 1

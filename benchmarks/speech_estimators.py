@@ -9,12 +9,12 @@ import numpy as np
 from onnx.shape_inference import infer_shapes
 from onnx.utils import Extractor
 from onnxruntime import quantization
-from skl2onnx import to_onnx
 from sklearn.ensemble import VotingClassifier
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.preprocessing import LabelEncoder
 
 from edgecombo_export.speech import frontend, tracker, warping
+from edgecombo_export.table.converter import to_onnx
 from speech_peers import WINDOW, NumpyStack, function, session
 
 
@@ -79,9 +79,12 @@ def onnx_files(model, pcm):
 
         return bind
 
-    networks = list(map(recording, map(session, files), seen))
+    networks = list(map(recording, map(session, files), seen, strict=True))
     NumpyStack(front_end_tables(model), networks).whole_file(pcm)
-    return {"float32": files, "int8": [files[0], *map(_quantised, files[1:], seen[1:])]}
+    return {
+        "float32": files,
+        "int8": [files[0], *map(_quantised, files[1:], seen[1:], strict=True)],
+    }
 
 
 def _memories(model):

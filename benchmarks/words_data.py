@@ -131,5 +131,5 @@ def heard(model, clips, noise=None):
     else:
         stored = dict(np.load(cache))
     cuts = np.cumsum(stored["lengths"])[:-1]
-    frames = map(Frames, *(np.split(stored[name], cuts) for name in Frames._fields))
+    frames = map(Frames, *(np.split(stored[name], cuts) for name in Frames._fields), strict=True)
     return [(clip, rows) for clip, rows in zip(clips, frames, strict=True) if len(rows.activity)]

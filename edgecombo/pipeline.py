@@ -8,12 +8,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 from threadpoolctl import threadpool_limits
 
 from edgecombo.budget.cost import price
-from edgecombo.budget.fitting import CandidateT, choose, require_fit
+from edgecombo.budget.fitting import Candidate, choose, require_fit
 from edgecombo.budget.tradeoff import NEIGHBOURS
 from edgecombo.options import Options
 from edgecombo.report.outcome import Outcome
@@ -25,12 +25,10 @@ class Exportable(Protocol):
 
 
 # Weighted members that did not train on the held-out data.
-EnsembleT = TypeVar("EnsembleT")
-TrainedT = TypeVar("TrainedT", bound=Exportable)
 
 
 @dataclass(frozen=True)
-class Selection(Generic[EnsembleT, CandidateT]):
+class Selection[EnsembleT, CandidateT: Candidate]:
     """`whole` is the ensemble before pruning, and `candidates` all the files that were scored."""
 
     whole: EnsembleT
@@ -38,7 +36,7 @@ class Selection(Generic[EnsembleT, CandidateT]):
     chosen: CandidateT
 
 
-class TrainingPipeline(ABC, Generic[EnsembleT, CandidateT, TrainedT]):
+class TrainingPipeline[EnsembleT, CandidateT: Candidate, TrainedT: Exportable](ABC):
     def __init__(self, options: Options) -> None:
         self.options, self.budget = options, options.budget
         self.combiner = options.combiner or "ahp"

@@ -210,7 +210,7 @@ def fit_reading(table, scores):
             rows.append(reading_measures(example.goodness, own))
             ratings.append(example.reading.rating)
             weights.append(1 if example.kind == "rated" else 0.02)
-    line = LogisticRegression(C=10, max_iter=1000)
+    line = LogisticRegression(alpha=0.1, max_iter=1000)
     fit_soft(line, np.array(rows), np.array(ratings), np.array(weights))
     return np.append(line.coef_, line.intercept_).round(2).tolist()
 

@@ -117,7 +117,7 @@ class Cost:
             missed = [names[what] + rest for what, rest in map(_subject_and_rest, missed)]
         return [text if text.startswith("file size") else f"estimated {text}" for text in missed]
 
-    def padded(self, size_bytes: int) -> "Cost":
+    def padded(self, size_bytes: int) -> Cost:
         """With that much more in its file, or in flash."""
         firmware = self.firmware
         firmware = firmware and replace(firmware, flash_bytes=firmware.flash_bytes + size_bytes)

@@ -1,13 +1,12 @@
 """Device profiles: one TOML file a device, ours or the user's."""
 
 import math
+import tomllib
 from dataclasses import asdict, dataclass
 from difflib import get_close_matches
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
-
-import tomllib
 
 from edgecombo.budget.limits import Budget, Hardware
 from edgecombo.report.outcome import Outcome, Table

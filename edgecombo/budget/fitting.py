@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 from edgecombo.budget.cost import Cost, price
 from edgecombo.budget.limits import Budget
@@ -24,9 +23,6 @@ class Candidate:
     cost: Cost
     accuracy: float
     int8: bool = False
-
-
-CandidateT = TypeVar("CandidateT", bound=Candidate)
 
 
 def require_fit(cost: Cost, budget: Budget, subject: str = "the smallest model") -> None:
@@ -53,7 +49,7 @@ def widest(build: Callable[[int], Draft], widths: Sequence[int], budget: Budget)
     return widths[too_wide - 1]
 
 
-def choose(candidates: Sequence[CandidateT], budget: Budget) -> CandidateT:
+def choose[CandidateT: Candidate](candidates: Sequence[CandidateT], budget: Budget) -> CandidateT:
     """The most accurate that fits. Ties go to the smaller file.
 
     An int8 file has its allowance only against larger float files.

@@ -48,7 +48,7 @@ class Budget:
         """Of a microcontroller."""
         return round(self.max_latency_us * (self.hardware.instructions_per_us or 0))
 
-    def with_instructions(self, count: int, where: str) -> "Budget":
+    def with_instructions(self, count: int, where: str) -> Budget:
         """`where` is the option or key that gave the limit."""
         if self.hardware.instructions_per_us is None:
             raise InputError(f"{where} needs a microcontroller, as in --device cortex-m4f")

@@ -58,7 +58,7 @@ def execute(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _spotting(model: "SpeechModel", arguments: argparse.Namespace, options: Options) -> Outcome:
+def _spotting(model: SpeechModel, arguments: argparse.Namespace, options: Options) -> Outcome:
     from edgecombo.data.corpus import read_corpus
     from edgecombo.speech.spotting_errors import evaluate_spotting
     from edgecombo_runtime.speech.phrases import Phrases

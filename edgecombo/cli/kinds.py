@@ -61,15 +61,15 @@ class KindCommands(Protocol):
     Speech has no `run`, since the device package answers for it.
     """
 
-    def train(self, data: Path, options: Options) -> tuple["Draft", "Outcome"]: ...
+    def train(self, data: Path, options: Options) -> tuple[Draft, Outcome]: ...
 
-    def evaluate(self, model: "Model", data: Path, options: Options) -> "Outcome": ...
+    def evaluate(self, model: Model, data: Path, options: Options) -> Outcome: ...
 
-    def compare(self, data: Path, test: Path, options: Options) -> "Outcome": ...
+    def compare(self, data: Path, test: Path, options: Options) -> Outcome: ...
 
     def run(
         self,
-        model: "Model",
+        model: Model,
         data: Path,
         output: Path | None,
         probabilities: bool,

@@ -37,7 +37,7 @@ def groups_in(table: TextTable, columns: Columns) -> list[str | None]:
     if "group" in columns:
         return [name or None for name in same_spelling(cells(table, columns, "group"))]
     ages, genders = (cells(table, columns, role) for role in ("age", "gender"))
-    return list(map(group_of, ages, genders))
+    return list(map(group_of, ages, genders, strict=True))
 
 
 def read_groups(path: Path, encoding: str | None, tally: Tally) -> dict[str, str]:

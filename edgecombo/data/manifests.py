@@ -79,7 +79,9 @@ def _rows(table: TextTable, columns: Columns, options: ReadOptions) -> list[_Row
     if options.prefer_text:
         labels = ["" if text else label for label, text in zip(labels, texts, strict=True)]
     groups = groups_in(table, columns)
-    return list(map(_Row, range(len(table)), names, labels, texts, starts, ends, groups))
+    return list(
+        map(_Row, range(len(table)), names, labels, texts, starts, ends, groups, strict=True)
+    )
 
 
 def _times(table: TextTable, columns: Columns, role: str) -> list[float | None]:

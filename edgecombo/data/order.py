@@ -47,7 +47,7 @@ class Column(NamedTuple):
 def read_columns(table: TextTable, names: Sequence[str]) -> list[Column]:
     """A column counts as text unless every cell is a number or a gap."""
     if (plain := table.plain_numbers(names)) is not None:
-        return list(map(Column, names, plain.T))
+        return list(map(Column, names, plain.T, strict=True))
     columns = []
     for name, cells in zip(names, table.cells(names), strict=True):
         numbers = {cell: as_number(cell) for cell in set(cells)}

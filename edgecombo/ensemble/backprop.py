@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,8 +17,6 @@ WARM_UP = 0.05
 NEWTON_SCHULZ, NEWTON_SCHULZ_ROUNDS = (3.4445, -4.775, 2.0315), 4
 # The root mean square of a typical Adam step, so that one learning rate suits both methods.
 ADAM_STEP = 0.2
-
-Batch = TypeVar("Batch")
 
 
 class MLP:
@@ -115,7 +113,7 @@ class Schedule:
     orthogonal: bool = True
 
 
-def fit(
+def fit[Batch](
     networks: Sequence[MLP],
     backward: Callable[[Batch], object],
     batches: Iterable[Batch],

@@ -7,7 +7,6 @@ numbers, how often each was drawn, and `drawn` turns them into indices.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -16,11 +15,9 @@ from edgecombo.ensemble.fusion import Fusion
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError
 
-Member = TypeVar("Member")
-
 
 @dataclass(frozen=True)
-class Committee(Generic[Member]):
+class Committee[Member]:
     """Members in the order trained, so the first n are the committee after n rounds."""
 
     members: list[Member]
@@ -35,7 +32,7 @@ def drawn(counts: Array) -> Array:
     return np.repeat(np.arange(len(counts)), counts)
 
 
-def bag(
+def bag[Member](
     fit: Callable[[Array, int], Member],
     units: int,
     rounds: int,
@@ -49,7 +46,7 @@ def bag(
     return Committee(members, np.ones(rounds))
 
 
-def boost(
+def boost[Member](
     fit: Callable[[Array, int], Member],
     errors: Callable[[Member], Array],
     units: int,

@@ -208,7 +208,7 @@ class EnsembleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Empty for members that are not named pairs: only `fit` may complain of those."""
         try:
             return dict(self.members)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return {}
 
     def _check_parameters(self) -> None:

@@ -27,7 +27,7 @@ class Fusion:
     hierarchy: Hierarchy | None = None
 
     @classmethod
-    def fixed(cls, rule: str, weights: ArrayLike) -> "Fusion":
+    def fixed(cls, rule: str, weights: ArrayLike) -> Fusion:
         """Uncalibrated, with weights from elsewhere, such as boosting."""
         given = np.asarray(weights, np.float64)
         return cls(rule, given / given.sum(), np.ones(len(given)))

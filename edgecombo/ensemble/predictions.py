@@ -45,7 +45,7 @@ class HeldOutPredictions:
             products += flat @ flat.T
         return products
 
-    def of_rows(self, rows: Array) -> "HeldOutPredictions":
+    def of_rows(self, rows: Array) -> HeldOutPredictions:
         return HeldOutPredictions(self.probabilities[:, rows], self.truth[rows])
 
 

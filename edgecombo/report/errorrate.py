@@ -14,7 +14,7 @@ class ErrorRate:
     total: int
 
     @classmethod
-    def of(cls, is_wrong: Array) -> "ErrorRate":
+    def of(cls, is_wrong: Array) -> ErrorRate:
         return cls(int(is_wrong.sum()), is_wrong.size)
 
     @property

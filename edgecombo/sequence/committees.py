@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -20,9 +20,6 @@ from edgecombo_export.draft import Draft
 from edgecombo_export.sequence.tagger import BrillTagger, Member
 from edgecombo_runtime.arrays import Array
 
-Fitted = TypeVar("Fitted")
-Result = TypeVar("Result", TrainedTagger, TrainedParser)
-
 # Weighs each token or span, where "boosting" draws whole sequences.
 ITEM_BOOSTING = "item-boosting"
 ITEM_BOOSTING_RATE = 0.3
@@ -34,7 +31,7 @@ OF_ONE_FAMILY = (
 )
 
 
-class BaseLearner(Protocol[Fitted]):
+class BaseLearner[Fitted](Protocol):
     """One family on one corpus. `fit_drawn` takes how often each sequence was drawn."""
 
     sequences: int
@@ -75,7 +72,7 @@ class TaggerLearner:
         return learn_brill(corpus, item_weights, np.random.default_rng(seed))
 
 
-def train_committee(
+def train_committee[Fitted](
     learner: BaseLearner[Fitted], rounds: int, options: Options
 ) -> Committee[Fitted]:
     combiner, seed = options.combiner, options.seed
@@ -106,7 +103,7 @@ def rule_of(combiner: str | None, boosted: str) -> str:
     return "vote" if combiner == "bagging" else boosted
 
 
-def committee_within_budget(
+def committee_within_budget[Fitted, Result: (TrainedTagger, TrainedParser)](
     learner: BaseLearner[Fitted],
     most_rounds: int,
     build: Callable[[Committee[Fitted]], Result],

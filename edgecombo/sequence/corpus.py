@@ -25,7 +25,7 @@ class ColumnSchema:
     sequence: str | None = None
 
     @classmethod
-    def of_model(cls, model: TaggerModel) -> "ColumnSchema":
+    def of_model(cls, model: TaggerModel) -> ColumnSchema:
         return cls(model.columns, model.metadata["target"], model.metadata["sequence"])
 
 
@@ -51,7 +51,7 @@ class TaggedCorpus:
         schema: ColumnSchema,
         notes: Iterable[str] = (),
         groups: Array | None = None,
-    ) -> "TaggedCorpus":
+    ) -> TaggedCorpus:
         labels = sorted({tag for sequence in tags for tag in sequence})
         return cls(inputs, tags, schema, labels, groups, list(notes))
 
@@ -102,15 +102,15 @@ class TaggedCorpus:
         sums = np.add.reduceat(values, np.cumsum(self.lengths) - self.lengths, dtype=np.float64)
         return np.asarray(sums / self.lengths)
 
-    def take(self, sequences: Iterable[int]) -> "TaggedCorpus":
+    def take(self, sequences: Iterable[int]) -> TaggedCorpus:
         return self._of_parts([(sequence, slice(None)) for sequence in sequences])
 
-    def head(self, items: int) -> "TaggedCorpus":
+    def head(self, items: int) -> TaggedCorpus:
         """The first sequences, with at most `items` items in all."""
         starts = np.cumsum(self.lengths) - self.lengths
         return self._of_parts([(i, slice(items - s)) for i, s in enumerate(starts[starts < items])])
 
-    def split(self, seed: int) -> tuple["TaggedCorpus", "TaggedCorpus"]:
+    def split(self, seed: int) -> tuple[TaggedCorpus, TaggedCorpus]:
         """To train on, and held out: whole groups, else whole sequences, else stretches.
 
         No held-out sequence has a copy in training, which would flatter the score.
@@ -143,7 +143,7 @@ class TaggedCorpus:
         )
         return np.array([first.setdefault(key, index) for index, key in enumerate(keys)])
 
-    def _of_parts(self, parts: Sequence[tuple[int, slice]]) -> "TaggedCorpus":
+    def _of_parts(self, parts: Sequence[tuple[int, slice]]) -> TaggedCorpus:
         return replace(
             self,
             inputs=[self.inputs[sequence][items] for sequence, items in parts],

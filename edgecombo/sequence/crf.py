@@ -179,7 +179,7 @@ def initial_crf(inputs: int, hidden: int, states: int, rng: np.random.Generator)
         return np.zeros(shape, np.float32)
 
     def random(rows: int, columns: int) -> Array:
-        return rng.standard_normal((rows, columns), np.float32) / np.float32(rows**0.5)
+        return np.asarray(rng.standard_normal((rows, columns), np.float32) / rows**0.5)
 
     return CrfWeights(
         first=random(inputs, hidden) if hidden else zeros(inputs, states),

@@ -95,7 +95,7 @@ def learn_patterns(
 
 
 def _smoothed(phrases: Array, sizes: Array, prior: Array) -> Array:
-    return np.clip((phrases + PRIOR_SPANS * prior) / (sizes + PRIOR_SPANS), 1e-6, 1 - 1e-6)
+    return np.asarray((phrases + PRIOR_SPANS * prior) / (sizes + PRIOR_SPANS)).clip(1e-6, 1 - 1e-6)
 
 
 def _evidence(

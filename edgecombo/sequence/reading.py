@@ -77,8 +77,8 @@ def sequence_rows(table: TextTable, column: str) -> list[Array]:
 
 def frames_of(table: TextTable, columns: Sequence[str]) -> Array:
     values = table.numbers(columns)
-    if len(huge := np.argwhere(np.abs(values) > 1e30)):
-        raise table.error(huge[0][0], f"the column {columns[huge[0][1]]!r} is beyond 1e30")
+    for row, place in np.argwhere(np.abs(values) > 1e30)[:1].tolist():
+        raise table.error(row, f"the column {columns[place]!r} is beyond 1e30")
     return values.astype(np.float32)
 
 

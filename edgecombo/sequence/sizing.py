@@ -62,7 +62,7 @@ class CrfSpec:
     def probabilities(self, crf: CrfWeights, corpus: TaggedCorpus) -> Array:
         """(items, labels)."""
         by_state = marginals(crf, self.features(corpus), corpus.lengths)
-        return by_state @ np.eye(len(self.state_of))[self.label_of_state]
+        return np.asarray(by_state @ np.eye(len(self.state_of))[self.label_of_state])
 
     def untrained(self, seed: int) -> CrfWeights:
         """Random weights of the right shapes, to measure a file before training."""

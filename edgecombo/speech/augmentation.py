@@ -72,7 +72,7 @@ class Augmentation:
     backgrounds_a_minute: float = 2.5
     noises: Sequence[Array] = ()
 
-    def with_more_exercises(self) -> "Augmentation":
+    def with_more_exercises(self) -> Augmentation:
         """For the last pass: held sounds and melodies are rare, and soon forgotten."""
         holds, backgrounds = self.holds_a_minute, self.backgrounds_a_minute
         return replace(self, holds_a_minute=2.5 * holds, backgrounds_a_minute=1.6 * backgrounds)
@@ -141,7 +141,7 @@ class Augmentation:
             start, end = timeline.trimmed(random)
         if random.random() < self.cut_share:
             start += int(random.integers(end - start)) // 3
-        tempo = np.exp(random.normal(0, self.tempo_spread))
+        tempo = float(np.exp(random.normal(0, self.tempo_spread)))
         if timeline.is_sentence and random.random() < self.slow_share:
             tempo = random.uniform(*SLOW_TEMPOS)
         return np.arange(start, end - 0.5, tempo).round().astype(int)

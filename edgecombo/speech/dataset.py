@@ -97,7 +97,7 @@ class Dataset:
         background, can_hold = self.label_set.background, can_be_held(self.label_set.labels)
         while True:
             counts = (self._repeats + random.random(len(self._repeats))).astype(int)
-            for index in random.permutation(np.repeat(np.arange(len(counts)), counts)):
+            for index in random.permutation(np.repeat(np.arange(len(counts)), counts)).tolist():
                 utterance = self.utterances[index]
                 if index not in timelines:
                     timelines[index] = Timeline(utterance, self.priors, can_hold)

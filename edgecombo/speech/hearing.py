@@ -69,7 +69,7 @@ def is_vowel(phone: int) -> bool:
 
 def runs(truth: Array) -> Iterator[slice]:
     edges = np.flatnonzero(np.diff(truth, prepend=np.nan, append=np.nan))
-    return map(slice, edges[:-1], edges[1:])
+    return map(slice, edges[:-1], edges[1:], strict=True)
 
 
 def matches(phones: Phones, sets: Sequence[set[Phones]]) -> Iterator[tuple[int, int]]:

@@ -86,7 +86,7 @@ def align_sentences(
 ) -> list[Alignment | None]:
     """The alignment, in states, of each sentence that has words."""
     silence = STATES * phones
-    shuffled = [sentences[index] for index in trainer.random.permutation(len(sentences))]
+    shuffled = [sentences[index] for index in trainer.random.permutation(len(sentences)).tolist()]
     known = _first_frames(shuffled, GAUSSIAN_FRAMES)
     for sentence in (each for each in known if each.words):
         is_speech = binary_closing(np.pad(sentence.is_loud, PAUSE_FRAMES), np.ones(PAUSE_FRAMES))
@@ -187,8 +187,8 @@ def _fit_network(
         while True:
             order = random.permutation(len(sentences))
             for part in np.array_split(order, min(-(-len(states) // POOL_FRAMES), len(order))):
-                rows = np.concatenate([_in_context(sentences[i].cepstra) for i in part])
-                truth = np.concatenate([sentences[i].states for i in part])
+                rows = np.concatenate([_in_context(sentences[i].cepstra) for i in part.tolist()])
+                truth = np.concatenate([sentences[i].states for i in part.tolist()])
                 yield rows, truth
 
     def backward(batch: tuple[Array, Array]) -> None:

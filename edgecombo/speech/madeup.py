@@ -36,13 +36,13 @@ class MadeUp:
     augmentation: Augmentation
     background: int
 
-    def with_truths(self, truths: Sequence[Array]) -> "MadeUp":
+    def with_truths(self, truths: Sequence[Array]) -> MadeUp:
         pairs = zip(self.utterances, truths, strict=True)
         return replace(self, utterances=[replace(u, truth=t.astype(np.int16)) for u, t in pairs])
 
     def __call__(self, random: np.random.Generator) -> Iterator[Example]:
         while True:
-            for index in random.permutation(len(self.utterances)):
+            for index in random.permutation(len(self.utterances)).tolist():
                 utterance, timeline = self.utterances[index], self.timelines[index]
                 yield from self.augmentation.examples(utterance, timeline, self.background, random)
 

@@ -82,7 +82,7 @@ class MemoryModule:
         self._tables = table * np.repeat(same, taps, axis=1)
         remembered[self._restarted] = self._tables @ known[self._restarted]
         self._state = remembered[:, -taps:]
-        return remembered.reshape(streams, hops, -1)
+        return np.asarray(remembered).reshape(streams, hops, -1)
 
     def backward(self, error: Array) -> Array:
         (streams, hops, _), taps = error.shape, self._memory.taps

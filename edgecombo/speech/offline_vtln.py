@@ -33,10 +33,10 @@ class Scatter:
     sums: Array
     moment: Array
 
-    def at(self, index: int) -> "Scatter":
+    def at(self, index: int) -> Scatter:
         return Scatter(self.counts, self.sums[index], self.moment[index])
 
-    def plus(self, other: "Scatter", sign: int = 1) -> "Scatter":
+    def plus(self, other: Scatter, sign: int = 1) -> Scatter:
         return Scatter(
             self.counts + sign * other.counts,
             self.sums + sign * other.sums,

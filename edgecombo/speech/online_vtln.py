@@ -138,6 +138,6 @@ def _pools(
             loud = (is_loud & example.sounding)[known]
             rows.append(fine[known])
             targets.append(np.where(loud, np.float32(warp), np.float32(np.nan)))
-            taken, louds = taken + len(fine), louds + loud.sum()
+            taken, louds = taken + len(fine), louds + int(loud.sum())
         standard = (np.concatenate(rows) - BAND_MEAN) / BAND_SPREAD
         yield standard, (np.concatenate(targets) - 1) / WARP_SPREAD

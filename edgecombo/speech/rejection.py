@@ -39,7 +39,7 @@ class Rejection:
     has_silence_label: bool
 
     @classmethod
-    def of(cls, dataset: Dataset) -> "Rejection":
+    def of(cls, dataset: Dataset) -> Rejection:
         utterances, label_set = dataset.utterances, dataset.label_set
         heard = {} if is_running_speech(utterances) else hear(utterances, label_set)
         return cls(heard, label_set.background, bool(label_set.silence_labels))
@@ -103,7 +103,7 @@ class Rejection:
         """The words themselves, and the same with a phone or two changed."""
         generator, words, scripts, truths = english(), self.words, [], []
         while frames > 0:
-            label = random.choice(list(words))
+            label = int(random.choice(list(words)))
             form = words[label].forms[random.integers(len(words[label].forms))]
             is_true = random.random() < TRUE_SHARE
             script = generator.timed(form if is_true else _changed(form, random), True, random)
@@ -146,5 +146,5 @@ def _changed(form: Phones, random: np.random.Generator) -> list[int]:
     count = 1 + len(form) // 5 + int(random.random() < 0.3)
     for place in random.permutation(len(form))[:count]:
         alike = [phone for phone in sounds if is_vowel(phone) == is_vowel(form[place])]
-        phones[place] = random.choice(alike)
+        phones[int(place)] = int(random.choice(alike))
     return phones

@@ -61,7 +61,7 @@ class Splices:
         for take in takes[: int(random.integers(2, len(takes) + 1))]:
             differs = [not phones or is_vowel(p) != is_vowel(phones[-1]) for p in take.phones]
             if any(differs):
-                first = random.choice(np.flatnonzero(differs))
+                first = int(random.choice(np.flatnonzero(differs)))
                 last = min(first + (random.random() < 0.3), len(take.phones) - 1)
                 frames = np.arange(take.starts[first], take.starts[last] + take.hops[last])
                 parts.append((take, frames))

@@ -196,7 +196,9 @@ def _tiers(
         ((stretch.first_frame + frames) / FRAMES_PER_S).tolist()
         for frames in (alignment.starts, alignment.ends)
     )
-    phones = list(map(TimedLabel, starts, ends, [labels[column] for column in alignment.columns]))
+    phones = list(
+        map(TimedLabel, starts, ends, [labels[column] for column in alignment.columns], strict=True)
+    )
     words = []
     for word, group in groupby(range(len(phones)), alignment.words.item):
         own = list(group)

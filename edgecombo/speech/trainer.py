@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import TypeVar
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -34,8 +33,6 @@ LONG_FRAMES = 25_000_000
 # give the same file.
 HALVED_FROM = 1024
 BATCHES_AHEAD = 12
-
-Item = TypeVar("Item")
 
 
 def training_frames(dataset: Dataset, effort: float) -> int:
@@ -107,7 +104,7 @@ class Trainer:
             fit_member, errors, units, rounds, classes=model.classes, resample=True, seed=seed
         )
 
-    def fed(self, title: str, batches: Iterator[Item], count: int) -> Iterator[Item]:
+    def fed[Item](self, title: str, batches: Iterator[Item], count: int) -> Iterator[Item]:
         """The first `count` batches, with a progress bar. A spare core makes them in advance."""
         batches = islice(batches, count)
         with progress(title, count) as advance:
@@ -116,7 +113,7 @@ class Trainer:
                 advance()
 
 
-def _prefetched(items: Iterator[Item]) -> Iterator[Item]:
+def _prefetched[Item](items: Iterator[Item]) -> Iterator[Item]:
     def take() -> list[Item]:
         return list(islice(items, BATCHES_AHEAD))
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -33,8 +32,6 @@ QUIET_DB = 25
 # Each utterance is also kept as heard in a room: in several rooms, up to this much audio in all.
 ROOM_SECONDS, MOST_ROOMS = 10_000, 8
 
-Result = TypeVar("Result")
-
 
 @dataclass(frozen=True)
 class LabelSet:
@@ -43,11 +40,11 @@ class LabelSet:
     labels: list[str]
 
     @classmethod
-    def of(cls, recordings: Sequence[Recording]) -> "LabelSet":
+    def of(cls, recordings: Sequence[Recording]) -> LabelSet:
         return cls.checked(sorted({s.label for each in recordings for s in each.segments}))
 
     @classmethod
-    def checked(cls, labels: list[str]) -> "LabelSet":
+    def checked(cls, labels: list[str]) -> LabelSet:
         if len(labels) < 2 or all(map(is_silence, labels)):
             raise InputError(f"the corpus has only {', '.join(labels)}: it needs more sounds")
         if len(labels) > MAX_LABELS:
@@ -95,7 +92,7 @@ class Utterance:
     def speaker(self) -> str | None:
         return self.recording.speaker
 
-    def mapped(self, matrix: Array) -> "Utterance":
+    def mapped(self, matrix: Array) -> Utterance:
         """With its fine bank multiplied by `matrix`."""
         banks = (self.packed, *self.in_rooms)
         packed, *in_rooms = (np.rint(bank @ matrix).astype(np.uint8) for bank in banks)
@@ -121,7 +118,7 @@ def frame_truth(recording: Recording, frames: int, index_of: Mapping[str, int]) 
     return truth
 
 
-def map_recordings(
+def map_recordings[Result](
     title: str,
     work: Callable[[int, Array], Result],
     recordings: Sequence[Recording],

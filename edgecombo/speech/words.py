@@ -44,7 +44,7 @@ def with_words(
     model: TrainedSpeech | str | os.PathLike[str],
     words: Texts,
     *,
-    lexicon: "Pronouncing | str | os.PathLike[str]" = None,
+    lexicon: Pronouncing | str | os.PathLike[str] = None,
     sensitivity: float | None = None,
 ) -> WithWords:
     """What `export --words` writes: pass the result to `export`.

@@ -28,7 +28,7 @@ class TableSchema(NamedTuple):
     label: str
 
     @classmethod
-    def of(cls, model: TableModel) -> "TableSchema":
+    def of(cls, model: TableModel) -> TableSchema:
         label = model.metadata.get("label", "label")
         return cls(model.columns, model.categories, model.gaps, label)
 
@@ -61,13 +61,13 @@ def read_features(table: TextTable, columns: Sequence[str], schema: TableSchema)
             rows[:, place] = _codes(table.text(columns[place], allow_empty=True), known)
     refused = np.isnan(rows)
     refused[:, schema.gaps] = False
-    for row, place in np.argwhere(refused)[:1]:
+    for row, place in np.argwhere(refused)[:1].tolist():
         raise table.error(
             row,
             f"the column {columns[place]!r} is empty, and the model was not trained with "
             "missing values there",
         )
-    for row, place in np.argwhere(np.abs(rows) >= MAX_FEATURE)[:1]:
+    for row, place in np.argwhere(np.abs(rows) >= MAX_FEATURE)[:1].tolist():
         raise table.error(row, f"{rows[row, place]:g} in {columns[place]!r} is too large")
     return rows
 

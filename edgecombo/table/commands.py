@@ -27,7 +27,7 @@ BLOCK_CELLS = 1_000_000
 
 
 # scikit-learn takes a second to import, so only the commands that train import it.
-def train(data: Path, options: Options) -> tuple["Draft[TableModel]", Outcome]:
+def train(data: Path, options: Options) -> tuple[Draft[TableModel], Outcome]:
     from edgecombo.table.training import TablePipeline
     from edgecombo_export.table.verify import TieWarning
 
@@ -84,7 +84,10 @@ def _answers(
     for start in range(0, len(rows), step):
         labels, scores = model.predict_with_proba(rows[start : start + step])
         lines = [cells[label] for label in labels.tolist()]
-        yield "\n".join(map(add, lines, _as_text(scores)) if probabilities else lines) + "\n"
+        yield (
+            "\n".join(map(add, lines, _as_text(scores), strict=True) if probabilities else lines)
+            + "\n"
+        )
 
 
 def _as_text(probabilities: Array) -> list[str]:

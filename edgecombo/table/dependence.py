@@ -59,7 +59,7 @@ def near_copies(rows: Array) -> Array | None:
     if (distances[:, 1] < np.minimum(radius, distances[:, -1] / COPY_RATIO)).mean() < 0.25:
         return None
     families: Array = connected_components(index.radius_neighbors_graph(radius=2 * radius))[1]
-    return families[places.ravel()]
+    return np.asarray(families[places.ravel()])
 
 
 def _columns(rows: Array) -> Array:
@@ -79,7 +79,7 @@ def _memory(values: Array, classes: Array) -> int | None:
         alike = classes[lag:] == classes[:-lag]
         return np.asarray(np.square(ranks[lag:] - ranks[:-lag])[alike])
 
-    far = max(1, np.bincount(classes).max() // 3)
+    far = max(1, int(np.bincount(classes).max()) // 3)
     distant = squares(far)
     if far <= 2 * MAX_INTERLEAVED:
         return None

@@ -21,7 +21,7 @@ def as_model_labels(typed: Array, labels: Sequence[Any]) -> Array:
     values = {float(label): str(label) for label in labels if abs(label) < 2**53}
     cells, places = np.unique(typed, return_inverse=True)
     known = [spellings.get(c.casefold()) or values.get(as_number(c), c) for c in cells.tolist()]
-    return np.array(known)[places]
+    return np.asarray(np.array(known)[places])
 
 
 def unseen_label_notes(truth: Array, labels: Array) -> list[str]:

@@ -5,9 +5,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, cast
-
-from typing_extensions import TypeVar
+from typing import Any, cast
 
 from edgecombo_export.graph import Graph
 from edgecombo_runtime.files import check_model_output, write_atomically
@@ -17,12 +15,9 @@ from edgecombo_runtime.modelfile import METADATA_KEY, seal
 
 FLOAT_TOLERANCE = 1e-4
 
-# The class that the file loads as, as in `Draft[TableModel]`.
-ModelT = TypeVar("ModelT", bound=Model, default=Any)
-
 
 @dataclass
-class Draft(Generic[ModelT]):
+class Draft[ModelT: Model = Any]:
     """A graph, its metadata, and the check that the finished file must pass.
 
     `metadata` holds at least `kind` and `labels`. `verify` is given the loaded file, and raises

@@ -24,43 +24,43 @@ def tensor_type(dtype: DTypeLike) -> int:
 class Value:
     """A tensor in a graph."""
 
-    graph: "Graph"
+    graph: Graph
     name: str
 
     # Makes numpy hand `array @ value` to `__rmatmul__`.
     __array_ufunc__ = None
 
-    def op(self, op_type: str, *others: "Operand | None", **attributes: Any) -> "Value":
+    def op(self, op_type: str, *others: Operand | None, **attributes: Any) -> Value:
         return self.graph.op(op_type, self, *others, **attributes)
 
-    def reshape(self, *shape: int) -> "Value":
+    def reshape(self, *shape: int) -> Value:
         return self.op("Reshape", shape)
 
-    def cast(self, dtype: DTypeLike) -> "Value":
+    def cast(self, dtype: DTypeLike) -> Value:
         return self.op("Cast", to=tensor_type(dtype))
 
-    def slice(self, start: int, stop: int = 2**31, axis: int = 0) -> "Value":
+    def slice(self, start: int, stop: int = 2**31, axis: int = 0) -> Value:
         return self.op("Slice", [start], [stop], [axis])
 
-    def __add__(self, other: "Operand") -> "Value":
+    def __add__(self, other: Operand) -> Value:
         return self.op("Add", other)
 
-    def __sub__(self, other: "Operand") -> "Value":
+    def __sub__(self, other: Operand) -> Value:
         return self.op("Sub", other)
 
-    def __rsub__(self, other: "Operand") -> "Value":
+    def __rsub__(self, other: Operand) -> Value:
         return self.graph.op("Sub", other, self)
 
-    def __mul__(self, other: "Operand") -> "Value":
+    def __mul__(self, other: Operand) -> Value:
         return self.op("Mul", other)
 
-    def __truediv__(self, other: "Operand") -> "Value":
+    def __truediv__(self, other: Operand) -> Value:
         return self.op("Div", other)
 
-    def __matmul__(self, other: "Operand") -> "Value":
+    def __matmul__(self, other: Operand) -> Value:
         return self.op("MatMul", other)
 
-    def __rmatmul__(self, other: "Operand") -> "Value":
+    def __rmatmul__(self, other: Operand) -> Value:
         return self.graph.op("MatMul", other, self)
 
 

@@ -29,7 +29,7 @@ class Quantiser:
     zero: int = 0
 
     @classmethod
-    def covering(cls, values: Array) -> "Quantiser":
+    def covering(cls, values: Array) -> Quantiser:
         low = min(float(values.min()), 0.0) * HEADROOM
         high = max(float(values.max()), 1e-6) * HEADROOM
         scale = _short((high - low) / 255)
@@ -56,7 +56,7 @@ class Int8Layer(Layer):
         return np.rint(self.weights / self.scales).astype(np.int8), np.rint(bias).astype(np.int32)
 
     @classmethod
-    def of(cls, integers: Layer, quantiser: Quantiser, scales: Array) -> "Int8Layer":
+    def of(cls, integers: Layer, quantiser: Quantiser, scales: Array) -> Int8Layer:
         steps = scales.astype(np.float64)
         weights, bias = integers.weights * steps, integers.bias * steps * quantiser.scale
         return cls(weights, bias, integers.activation, input=quantiser, scales=scales)

@@ -35,7 +35,7 @@ class Layer:
         operator = ACTIVATIONS[self.activation][0]
         return product.op(operator) if operator else product
 
-    def after_scaling(self, mean: Array | float, scale: Array | float) -> "Layer":
+    def after_scaling(self, mean: Array | float, scale: Array | float) -> Layer:
         """The layer that takes x where this one took (x - mean) / scale."""
         weights = self.weights.astype(np.float64) / np.reshape(scale, (-1, 1))
         shift = np.broadcast_to(mean, len(weights)) @ weights

@@ -1,12 +1,12 @@
 import io
 import json
 import shutil
+import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
-import tomllib
 
 from edgecombo.cli.kinds import check_outputs, kind_of
 from edgecombo.cli.main import main

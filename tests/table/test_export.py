@@ -129,7 +129,7 @@ OTHERS = {
     "bernoulli": BernoulliNB(),
     "qda": QuadraticDiscriminantAnalysis(),
     "sgd": SGDClassifier("log_loss", alpha=0.1, random_state=0),
-    "search": GridSearchCV(LogisticRegression(), {"C": [0.1, 1]}, cv=2),
+    "search": GridSearchCV(LogisticRegression(), {"alpha": [10, 1]}, cv=2),
     "hard voting": VotingClassifier([("a", SVC()), ("b", mlp(5)), ("c", GaussianNB())]),
 }
 TRANSFORMERS = [

@@ -124,7 +124,7 @@ def _study(
         part = replace(model, members=members)
         sizes = (size_bytes(part, fusion) for fusion in fusions.values())
         hits = _hits(part, [*fusions.values()], test, {})
-        return dict(zip(fusions, map(Result, hits, sizes), strict=True))
+        return dict(zip(fusions, map(Result, hits, sizes, strict=True), strict=True))
 
     results: dict[str, Result] = {}
     for member in model.members:

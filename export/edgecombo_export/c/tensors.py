@@ -35,7 +35,7 @@ class Tensor:
 
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
-    node: "Node | None" = None
+    node: Node | None = None
     data: Array | None = None
     is_constant: bool = False
 
@@ -53,48 +53,48 @@ class Tensor:
         results = self.node.evaluate([operand.value for operand in self.node.inputs])
         return results[self.node.outputs.index(self)]
 
-    def made_by(self, *operators: str) -> "Node | None":
+    def made_by(self, *operators: str) -> Node | None:
         return self.node if self.node and self.node.operator in operators else None
 
-    def op(self, operator: str, *others: "Operand", **attributes: Any) -> "Tensor":
+    def op(self, operator: str, *others: Operand, **attributes: Any) -> Tensor:
         """Floats among `others` that are not tensors become constants of this tensor's type."""
         operands = [self, *(self._like(other) for other in others)]
         return Node.of(operator, operands, attributes).outputs[0]
 
-    def reshape(self, *shape: int) -> "Tensor":
+    def reshape(self, *shape: int) -> Tensor:
         source = node.inputs[0] if (node := self.made_by("Reshape")) else self
         return source if source.shape == shape else source.op("Reshape", np.array(shape, np.int64))
 
-    def cast(self, dtype: DTypeLike) -> "Tensor":
+    def cast(self, dtype: DTypeLike) -> Tensor:
         return self if self.dtype == dtype else self.op("Cast", to=tensor_type(dtype))
 
-    def slice(self, start: int, stop: int, axis: int = -1) -> "Tensor":
+    def slice(self, start: int, stop: int, axis: int = -1) -> Tensor:
         return self.op("Slice", [start], [stop], [axis])
 
-    def take(self, indices: "Operand", axis: int = -1) -> "Tensor":
+    def take(self, indices: Operand, axis: int = -1) -> Tensor:
         places = indices if isinstance(indices, Tensor) else constant(indices, np.int32)
         return self.op("Gather", places, axis=axis % len(self.shape))
 
-    def swapped(self) -> "Tensor":
+    def swapped(self) -> Tensor:
         """With the last two axes exchanged."""
         *batch, rows, columns = range(len(self.shape))
         return self.op("Transpose", perm=[*batch, columns, rows])
 
-    def __add__(self, other: "Operand") -> "Tensor":
+    def __add__(self, other: Operand) -> Tensor:
         return self._unless(0, "Add", other)
 
-    def __sub__(self, other: "Operand") -> "Tensor":
+    def __sub__(self, other: Operand) -> Tensor:
         return self._unless(0, "Sub", other)
 
-    def __mul__(self, other: "Operand") -> "Tensor":
+    def __mul__(self, other: Operand) -> Tensor:
         return self._unless(1, "Mul", other)
 
-    def __matmul__(self, other: "Operand") -> "Tensor":
+    def __matmul__(self, other: Operand) -> Tensor:
         return self.op(
             "MatMul", other if isinstance(other, Tensor) else constant(other, self.dtype)
         )
 
-    def _unless(self, neutral: int, operator: str, other: "Operand") -> "Tensor":
+    def _unless(self, neutral: int, operator: str, other: Operand) -> Tensor:
         operand = other if isinstance(other, Tensor) else constant(other, self.dtype)
         if operand.is_constant and np.broadcast_shapes(self.shape, operand.shape) == self.shape:
             values = np.unique(operand.value)
@@ -102,7 +102,7 @@ class Tensor:
                 return self if values[0] == neutral else self.op(operator, constant(values[0]))
         return self.op(operator, operand)
 
-    def _like(self, other: "Operand") -> "Tensor":
+    def _like(self, other: Operand) -> Tensor:
         if isinstance(other, Tensor):
             return other
         return constant(other, self.dtype if np.asarray(other).dtype.kind == "f" else None)
@@ -135,7 +135,7 @@ class Node:
     @classmethod
     def of(
         cls, operator: str, inputs: list[Tensor], attributes: dict[str, Any], outputs: int = 1
-    ) -> "Node":
+    ) -> Node:
         node = cls(operator, inputs, attributes, types=[tensor.dtype for tensor in inputs])
         is_constant = all(tensor.is_constant for tensor in inputs)
         for dtype, shape in node._infer(outputs):

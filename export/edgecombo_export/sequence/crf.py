@@ -26,7 +26,7 @@ class CrfWeights:
     bias: Array
     transitions: Array
 
-    def rounded(self) -> "CrfWeights":
+    def rounded(self) -> CrfWeights:
         """As an int8 file holds them."""
         matrices = {name: getattr(self, name) for name in ("first", "second", "transitions")}
         exact = {n: np.multiply(*_as_int8(m)) for n, m in matrices.items() if m is not None}

@@ -23,7 +23,7 @@ class Patterns:
 
     @property
     def probabilities(self) -> Array:
-        return (self.levels + 0.5) / LEVELS
+        return np.asarray((self.levels + 0.5) / LEVELS)
 
 
 def parser_graph(grammar: Grammar, members: Sequence[Patterns], fusion: FittedFusion) -> Graph:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -50,17 +49,16 @@ class BrillTagger:
 
 @dataclass(frozen=True)
 class TaggerEnsemble:
-    members: Sequence["Member"]
+    members: Sequence[Member]
     fusion: FittedFusion
 
 
 Member = CrfWeights | BrillTagger | TaggerEnsemble
-Leaf = TypeVar("Leaf", CrfWeights, BrillTagger)
 # For each kind of leaf: its probabilities as (items, leaves, labels), and the leaves' ids.
 Outputs = dict[type, tuple[Value, list[int]]]
 
 
-def leaves(member: Member, kind: type[Leaf]) -> Iterator[Leaf]:
+def leaves[Leaf: (CrfWeights, BrillTagger)](member: Member, kind: type[Leaf]) -> Iterator[Leaf]:
     if isinstance(member, TaggerEnsemble):
         for part in member.members:
             yield from leaves(part, kind)

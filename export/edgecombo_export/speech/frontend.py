@@ -109,4 +109,5 @@ def _filters(graph: Graph, bins: Array) -> Value:
     is_repeat = (bins > WINDOW // 2) & (bins % ROWS == 0)
     hz = _small_integers(graph, np.where(is_repeat, 0, mirrored)[:, None]) * (SAMPLE_RATE / WINDOW)
     bands = (hz / 700.0 + 1.0).op("Log") * (1127 / _BAND_MELS)
-    return (1.0 - (bands - CHANNEL_MELS / _BAND_MELS).op("Abs")).op("Relu")
+    distances: Value = bands - CHANNEL_MELS / _BAND_MELS
+    return (1.0 - distances.op("Abs")).op("Relu")

@@ -56,7 +56,7 @@ class AcousticModel:
     def is_int8(self) -> bool:
         return isinstance(self.members[0].layers[0], Int8Layer)
 
-    def with_networks(self, change: Callable[[str, Network], Network]) -> "AcousticModel":
+    def with_networks(self, change: Callable[[str, Network], Network]) -> AcousticModel:
         """With `change(name, layers)` in place of each dense network after the features."""
         encoder = [
             stage._replace(layers=change(f"encoder{number}", stage.layers))

@@ -23,7 +23,7 @@ def add_calibrated(
     folds = []
     for fold in model.calibrated_classifiers_:
         inner = add_classifier(fold.estimator, features)
-        by_scores = hasattr(fold.estimator, "decision_function")
+        by_scores = not hasattr(fold.estimator, "predict_proba")
         response = inner.scores if by_scores else inner.probabilities
         if response is None:
             return None
@@ -34,6 +34,8 @@ def add_calibrated(
             wide = wide or response.cast(np.float64)
             folds.append(_by_isotonic_curves(fold, wide, by_scores, features.build))
         else:
+            if not by_scores:
+                response = _logits(fold, response, features.sample[:1])
             calibrate = _by_temperature if model.method == "temperature" else _by_sigmoids
             folds.append(calibrate(fold, response, by_scores).op("Softmax", axis=-1))
     return ClassifierOutputs.of_probabilities(sum(folds[1:], folds[0]) / float(len(folds)))
@@ -43,7 +45,7 @@ def rows_on_a_step(model: CalibratedClassifierCV, rows: Any) -> Array:
     """Where an isotonic curve is so steep that rounding a score changes the probability."""
     steep = np.zeros(rows.shape[0], bool)
     for fold in model.calibrated_classifiers_:
-        respond = getattr(fold.estimator, "decision_function", None) or fold.estimator.predict_proba
+        respond = getattr(fold.estimator, "predict_proba", None) or fold.estimator.decision_function
         scores = respond(rows).reshape(len(steep), -1).T[-len(fold.calibrators) :]
         below, above = (
             np.array([curve.predict(x) for curve, x in zip(fold.calibrators, moved, strict=True)])
@@ -54,11 +56,20 @@ def rows_on_a_step(model: CalibratedClassifierCV, rows: Any) -> Array:
     return steep
 
 
+def _logits(fold: Any, probabilities: Value, row: Any) -> Value:
+    """Logarithms for a temperature, and log-odds for sigmoids, clipped as scikit-learn's are."""
+    least = float(np.finfo(fold.estimator.predict_proba(row).dtype).eps)
+    own = probabilities.op("Max", least).op("Log")
+    if fold.method == "temperature":
+        return own
+    # The others' sum keeps the digits that 1 - p would lose.
+    others = probabilities.op("Gemm", 1 - np.eye(len(fold.classes)))
+    return own - others.op("Max", least).op("Log")
+
+
 def _by_temperature(fold: Any, response: Value, by_scores: bool) -> Value:
     beta = float(fold.calibrators[0].beta_)
-    if not by_scores:
-        return (response + 1e-12).op("Log") * beta
-    return response * (2 * beta if len(fold.classes) == 2 else beta)
+    return response * (2 * beta if by_scores and len(fold.classes) == 2 else beta)
 
 
 def _by_sigmoids(fold: Any, response: Value, by_scores: bool) -> Value:

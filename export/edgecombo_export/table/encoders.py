@@ -29,7 +29,7 @@ def add_imputer(imputer: Any, features: TableFeatures, result: Any) -> TableFeat
         missing = x.op("Equal", build.graph.constant(marks, dtype))
     # A column that was empty in training is dropped.
     kept = np.flatnonzero(~pd.isna(fills) | imputer.keep_empty_features)
-    codes = np.array(list(map(_code, fills, columns)), np.float64)
+    codes = np.array(list(map(_code, fills, columns, strict=True)), np.float64)
     # To scikit-learn, None among text is no gap but a category, which an encoder then looks up.
     if features.has_text:
         codes[kept[pd.isna(np.asarray(result)).any(axis=0)[: len(kept)]]] = np.nan

@@ -53,7 +53,8 @@ def _keeps_rows(part: Any) -> bool:
 
 
 def _converted(estimator: Any, row: Array) -> onnx.ModelProto:
-    from skl2onnx import to_onnx  # It takes a second to import, and most exports do without it.
+    # It takes a second to import, and most exports do without it.
+    from edgecombo_export.table.converter import to_onnx
 
     classifier = is_classifier(estimator) and hasattr(estimator, "predict_proba")
     with warnings.catch_warnings(action="ignore"):

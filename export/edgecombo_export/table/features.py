@@ -112,7 +112,7 @@ class TableFeatures:
     @classmethod
     def at(
         cls, build: TableBuild, value: Value, dtype: Any, sample: Any, categories: Categories = ()
-    ) -> "TableFeatures":
+    ) -> TableFeatures:
         """Start afresh from a tensor that holds `sample`'s columns."""
         rows = dense(sample)
         build.holds(rows.shape[1])
@@ -141,7 +141,7 @@ class TableFeatures:
         """The type in which scikit-learn holds these rows."""
         return dense(self.sample[:1]).dtype.type
 
-    def then(self, op_type: str, constant: ArrayLike | None) -> "TableFeatures":
+    def then(self, op_type: str, constant: ArrayLike | None) -> TableFeatures:
         if constant is None:
             return self
         return replace(self, steps=(*self.steps, (op_type, np.asarray(constant, self.dtype))))

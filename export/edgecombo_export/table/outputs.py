@@ -22,9 +22,9 @@ class ClassifierOutputs:
     scores_float64: Value | None = None
 
     @classmethod
-    def of_logits(cls, logits: Value) -> "ClassifierOutputs":
+    def of_logits(cls, logits: Value) -> ClassifierOutputs:
         return cls(logits.op("Softmax", axis=-1), logits, logits)
 
     @classmethod
-    def of_probabilities(cls, probabilities: Value) -> "ClassifierOutputs":
+    def of_probabilities(cls, probabilities: Value) -> ClassifierOutputs:
         return cls(probabilities, probabilities.op("Max", TINY).op("Log"))

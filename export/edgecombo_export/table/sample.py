@@ -66,7 +66,7 @@ def columns_with_gaps(estimator: Any, rows: Any) -> list[int]:
             row.isetitem(place, pd.Series(np.nan, row.index, object if text[place] else float))
         try:
             estimator.predict(row if hasattr(rows, "columns") else row.to_numpy())
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return False
         return True
 

@@ -88,7 +88,7 @@ def _with_category_tests(
     for predictor, tree in zip(predictors, nodes, strict=True):
         for node in np.flatnonzero(tree["is_categorical"] & (tree["is_leaf"] == 0)):
             left = _bits(predictor.raw_left_cat_bitsets[tree["bitset_idx"][node]])
-            right = 1 - np.append(np.append(left, 0)[:gap], tree["missing_go_to_left"][node])
+            right = 1 - np.append(np.pad(left, (0, 1))[:gap], tree["missing_go_to_left"][node])
             test = int(tree["feature_idx"][node]), right.astype(np.uint8).tobytes()
             tree["feature_idx"][node] = features.width + tests.setdefault(test, len(tests))
             tree["num_threshold"][node] = 0.5

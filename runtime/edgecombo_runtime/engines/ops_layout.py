@@ -152,7 +152,7 @@ def scatter_nd(tape: Tape, x: Array, indices: Array, updates: Array) -> Array:
 def arg_max(
     tape: Tape, x: Array, axis: int = 0, keepdims: int = 1, select_last_index: int = 0
 ) -> Array:
-    return np.asarray(x.argmax(axis, keepdims=bool(keepdims)), np.int64)
+    return np.asarray(x.argmax(axis, keepdims=True) if keepdims else x.argmax(axis), np.int64)
 
 
 @operator("Hardmax", ())

@@ -59,8 +59,8 @@ def _forest(
         (places(target_treeids, target_nodeids), np.array(target_ids)),
         target_weights_as_tensor,
     )
-    roots = level = np.flatnonzero(np.diff(nodes_treeids, prepend=-1))
-    depth = 0
+    roots: Array = np.flatnonzero(np.diff(nodes_treeids, prepend=-1))
+    level, depth = roots, 0
     while len(level := children[level[~is_leaf[level]]].ravel()):
         depth += 1
         if depth > len(own) or len(level) > len(own):

@@ -53,7 +53,7 @@ class LetterToSound:
         return tuple(p for p in best if likelihoods[p] >= MIN_VARIANT_RATIO * likelihoods[best[0]])
 
     def _dense(self, inputs: Matrix, name: str) -> Matrix:
-        return inputs @ self._weights[name].T + self._weights[f"{name}.bias"]
+        return np.asarray(inputs @ self._weights[name].T + self._weights[f"{name}.bias"])
 
     def _lstm(self, inputs: Matrix, name: str) -> Matrix:
         recurrent = self._weights[f"{name}.recurrent"]

@@ -129,7 +129,7 @@ def _measured(path: Array, utterance: ScoredUtterance, topology: Topology) -> Al
     alignment = Alignment(words, variants, columns, starts, ends, np.zeros(0), 0.0)
     chosen = alignment.frame_columns(len(scores), topology.silence)
     shortfalls = scores[np.arange(len(scores)), chosen] - scores.max(axis=1)
-    sums = np.cumsum(np.append(0.0, np.maximum(shortfalls, -WORST_NATS)))
+    sums = np.cumsum(np.append([0.0], np.maximum(shortfalls, -WORST_NATS)))
     counted = np.count_nonzero((chosen != topology.silence) | (shortfalls < 0))
     fits = (sums[ends] - sums[starts]) / (ends - starts)
     return alignment._replace(fits=fits, fit=float(sums[-1] / max(counted, 1)))

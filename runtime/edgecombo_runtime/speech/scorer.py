@@ -44,7 +44,7 @@ class Curve:
         self.sounds = sounds = Sounds(model)
         priors = np.array(model.metadata["priors"], np.float32)
         silence = np.delete(priors, sounds.columns).sum() or SILENCE_PRIOR
-        self._offsets = -PRIOR_POWER * np.log(np.append(priors, silence) + LEAST_PRIOR, dtype="f4")
+        self._offsets = -PRIOR_POWER * np.log(np.append(priors, [silence]) + LEAST_PRIOR, dtype="f4")
         self.offsets = self._offsets[:-1]
         # The more sounds there are, the more often another leads a right one by chance.
         allowed = np.log(len(sounds.labels) + 1)
@@ -158,7 +158,7 @@ def graded(verdicts: Array, ratings: Array) -> Array:
     scores = RATER_SHARE * ratings + (1 - RATER_SHARE) * verdicts
     scores = np.minimum(scores, verdicts + RATER_LENIENCY)
     passing, failing = np.maximum(scores, PASS_MARK), np.minimum(scores, BEST_FAILING_SCORE)
-    return np.where(verdicts >= PASS_MARK, passing, failing)
+    return np.asarray(np.where(verdicts >= PASS_MARK, passing, failing))
 
 
 def unpack_layer(layer: dict[str, Any]) -> Array:

@@ -24,7 +24,7 @@ def round_by_cast(node: Node) -> Tensor | None:
         return None
     relu = x.made_by("Relu")
     x, slope, shift = affine_source(relu.inputs[0] if relu else x)
-    steps = x * (slope / scale) + (shift / scale + zero + 0.5)
+    steps: Tensor = x * (slope / scale) + (shift / scale + zero + 0.5)
     return steps.op("Clip", zero if relu else 0.0, 255.0).cast(np.uint8)
 
 
