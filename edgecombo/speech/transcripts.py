@@ -141,7 +141,7 @@ def _align_by_new_aligner(
             return [_timed_sentence(recordings[index], samples, phones)]
         spans = (samples[t.frames.start * HOP : t.frames.stop * HOP] for t in texts[index])
         words = (_numbered(text, phones) for text in texts[index])
-        return list(map(hmm.new_sentence, map(fine_bank, spans), words, strict=False))
+        return list(map(hmm.new_sentence, map(fine_bank, spans), words, strict=True))
 
     sentences = map_recordings("Reading audio to align", read, recordings, options.jobs, tally)
     by_speaker: dict[str | int, list[hmm.Sentence]] = defaultdict(list)

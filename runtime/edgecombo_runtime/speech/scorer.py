@@ -44,7 +44,8 @@ class Curve:
         self.sounds = sounds = Sounds(model)
         priors = np.array(model.metadata["priors"], np.float32)
         silence = np.delete(priors, sounds.columns).sum() or SILENCE_PRIOR
-        self._offsets = -PRIOR_POWER * np.log(np.append(priors, [silence]) + LEAST_PRIOR, dtype="f4")
+        priors = np.append(priors, [silence])
+        self._offsets = -PRIOR_POWER * np.log(priors + LEAST_PRIOR, dtype="f4")
         self.offsets = self._offsets[:-1]
         # The more sounds there are, the more often another leads a right one by chance.
         allowed = np.log(len(sounds.labels) + 1)
