@@ -25,7 +25,7 @@ def measure(model, rate, chunk_ms):
     for chunk in chunks:
         counter.push(chunk)
     counts = [len(counter.push(chunk)) for chunk in chunks]
-    bound = {count: counter._graph.prepare(count)[0] for count in set(counts) if count}
+    bound = {count: counter._graph.step_for(count)[0] for count in set(counts) if count}
     calls = [bound[count] for count in counts if count]
     chunks = list(chunks)
     seconds = interleave(

@@ -1,4 +1,4 @@
-"""A graph rewritten for one hop gives the bits that onnxruntime gives for the graph as stored."""
+"""A graph rewritten for a count of hops gives the bits that the graph as stored gives."""
 
 import json
 import subprocess
@@ -41,13 +41,14 @@ MODELS = {
 }
 
 
+@pytest.mark.parametrize("hops", [1, 4, 25])
 @pytest.mark.parametrize("name", MODELS)
-def test_every_output_of_every_hop_has_the_same_bits(name):
+def test_every_output_of_every_hop_has_the_same_bits(name, hops):
     data = MODELS[name]().engine.data
-    plain, quick = OrtEngine(data, {"hops": 1}), OrtEngine(data).specialised(hops=1)
+    plain, quick = OrtEngine(data, {"hops": hops}), OrtEngine(data).specialised(hops=hops)
     assert quick.inputs == plain.inputs
     feeds = {name: port.zeros() for name, port in plain.inputs.items()}
-    for hop in speech_like(16000)[:16000].reshape(-1, 1, 160) / np.float32(32768):
+    for hop in speech_like(16000)[:16000].reshape(-1, hops, 160) / np.float32(32768):
         feeds["audio"] = hop
         for port, expected, given in zip(
             plain.outputs, plain.run(feeds), quick.run(feeds), strict=True
@@ -70,9 +71,9 @@ def test_the_ready_model_loses_its_slow_nodes(tmp_path):
         return [e["args"]["op_name"] for e in events if e["name"].endswith("_kernel_time")]
 
     data = load("en-phones").engine.data
-    before, after = operators(data), operators(rewritten(data, run_once))
+    before, after = operators(data), operators(rewritten(data, run_once).data)
     assert "RNN" in before
-    assert not {"RNN", "MatMul", "DequantizeLinear"} & {*after}
+    assert not {"RNN", "Concat", "Gather", "MatMul", "DequantizeLinear"} & {*after}
     assert after.count("QGemm") == before.count("QGemm")
     assert len(after) < len(before)
 
@@ -92,11 +93,19 @@ def memory(x, activation):
     return x.graph.multi_op("RNN", 2, *operands, hidden_size=2, activations=[activation])[0]
 
 
+def doubled(x):
+    return x.reshape(3, 2).op("Concat", x.reshape(3, 2), axis=0)
+
+
 ODD_GRAPHS = {
     "a view of the input": lambda x: x.reshape(2, 3),
     "an input in two shapes": lambda x: x.reshape(6, 1) * x,
     "a softmax down columns": lambda x: x.reshape(1, 2, 3).op("Softmax", axis=1),
     "rows out of order": lambda x: x.reshape(3, 2).op("Gather", [0, 2, 1]).op("Log"),
+    "rows across a seam": lambda x: doubled(x).op("Gather", [-4, -3, -2]).op("Log"),
+    "rows that wrap around": lambda x: doubled(x).op("Gather", [-1, 0]).op("Log"),
+    "only a copy of some rows": lambda x: doubled(x).op("Gather", [1, 2]),
+    "inputs side by side": lambda x: x.reshape(3, 2).op("Concat", x.reshape(3, 2), axis=1) * 2.0,
     "a batch of products": lambda x: np.ones((4, 3)) @ x.reshape(2, 3, 1),
     "a product with a vector": lambda x: x @ np.arange(6.0),
     "a body that reads outside": read_by_a_body,
@@ -111,8 +120,11 @@ def test_other_graphs_answer_the_same(name):
     graph.output("y", ODD_GRAPHS[name](graph.input("x", ["hops", 6])), None)
     engine = OrtEngine(graph.to_bytes())
     feeds = {"x": np.random.default_rng(0).random((1, 6), np.float32)}
-    [given], [expected] = engine.specialised(hops=1).run(feeds), engine.run(feeds)
-    np.testing.assert_array_equal(given, expected, strict=True)
+    fixed, [expected] = engine.specialised(hops=1), engine.run(feeds)
+    np.testing.assert_array_equal(fixed.run(feeds)[0], expected, strict=True)
+    bound = np.zeros_like(expected)
+    fixed.bind(feeds, {"y": bound})()
+    np.testing.assert_array_equal(bound, expected)
 
 
 def test_nodes_are_read_and_written_as_the_onnx_package_does():

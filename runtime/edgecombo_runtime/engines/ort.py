@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnxruntime
 
 from edgecombo_runtime.arrays import Array
@@ -12,6 +13,8 @@ from edgecombo_runtime.engines import Port
 from edgecombo_runtime.errors import ModelFileError
 
 _DTYPES = {"float": "float32", "double": "float64"}
+# For so few rows, buffers are one small planned block, and an arena only adds work.
+_FEW_ROWS = 16
 
 # Windows builds ignore the variable that the package sets on import, and heed only this.
 onnxruntime.disable_telemetry_events()
@@ -54,8 +57,7 @@ class OrtEngine:
             options.enable_profiling, options.profile_file_prefix = True, str(trace)
         if not optimise:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        # With fixed sizes, all buffers are one planned block, and an arena only adds work.
-        options.enable_cpu_mem_arena = not sizes
+        options.enable_cpu_mem_arena = not sizes or max(sizes.values()) > _FEW_ROWS
         for dimension, size in (sizes or {}).items():
             options.add_free_dimension_override_by_name(dimension, size)
         try:
@@ -88,7 +90,7 @@ class OrtEngine:
         return call
 
     def specialised(self, **sizes: int) -> "OrtEngine":
-        return _Rewritten(self.data, sizes)
+        return _Rewritten(self, sizes)
 
     def end_trace(self) -> Path:
         """The JSON file that lists each node run so far, if `trace` gave a prefix for its name."""
@@ -100,9 +102,9 @@ class OrtEngine:
 
 
 class _Rewritten(OrtEngine):
-    """Has the ports of the file at fixed sizes, and runs a graph that may shape them otherwise."""
+    """Has the ports of the file at fixed sizes, and runs a graph that may have others."""
 
-    def __init__(self, data: bytes, sizes: Mapping[str, int]) -> None:
+    def __init__(self, stored: OrtEngine, sizes: Mapping[str, int]) -> None:
         from edgecombo_runtime.engines.rewriting import rewritten
 
         values: dict[str, Array] = {}
@@ -113,20 +115,42 @@ class _Rewritten(OrtEngine):
             values.update(zip(engine.outputs, engine.run(feeds), strict=True), **feeds)
             return values
 
-        super().__init__(rewritten(data, run_once), sizes)
-        self.data = data
+        data, self._spans = rewritten(stored.data, run_once)
+        super().__init__(data, sizes)
+        self.data = stored.data
         feeds = {name: port.zeros() for name, port in self.inputs.items()}
-        inner = feeds | dict(zip(self.outputs, super().run(feeds), strict=True))
-        self._shapes = {name: array.shape for name, array in inner.items()}
-        for ports in (self.inputs, self.outputs):
-            ports.update({n: port._replace(shape=values[n].shape) for n, port in ports.items()})
+        self._new_inputs = feeds
+        self._new_shapes = dict(zip(self.outputs, map(np.shape, super().run(feeds)), strict=True))
+        self.inputs, self.outputs = (
+            {name: port._replace(shape=values[name].shape) for name, port in ports.items()}
+            for ports in (stored.inputs, stored.outputs)
+        )
 
     def run(self, feeds: Mapping[str, Array]) -> list[Array]:
-        results = zip(super().run(self._reshaped(feeds)), self.outputs.values(), strict=True)
-        return [result.reshape(port.shape) for result, port in results]
+        arrays = {name: np.concatenate(self._pieces(name, feeds)) for name in self._spans}
+        inputs = {name: arrays[name].reshape(like.shape) for name, like in self._new_inputs.items()}
+        arrays.update(zip(self._new_shapes, super().run(inputs), strict=True))
+        return [arrays[name].reshape(port.shape) for name, port in self.outputs.items()]
 
     def bind(self, feeds: Mapping[str, Array], results: Mapping[str, Array]) -> Callable[[], None]:
-        return super().bind(self._reshaped(feeds), self._reshaped(results))
+        inputs = {
+            name: feeds[name].reshape(like.shape) if name in feeds else like.copy()
+            for name, like in self._new_inputs.items()
+        }
+        outputs = {name: results[name].reshape(shape) for name, shape in self._new_shapes.items()}
+        run, copies = super().bind(inputs, outputs), []
+        for name in self._spans.keys() - feeds.keys():
+            rest = (inputs[name] if name in inputs else results[name]).data.cast("B")
+            for piece in self._pieces(name, feeds):
+                copies.append((rest[: piece.nbytes], piece.data.cast("B")))
+                rest = rest[piece.nbytes :]
 
-    def _reshaped(self, arrays: Mapping[str, Array]) -> dict[str, Array]:
-        return {name: array.reshape(self._shapes[name]) for name, array in arrays.items()}
+        def copy_and_run() -> None:
+            for target, source in copies:
+                target[:] = source
+            run()
+
+        return copy_and_run
+
+    def _pieces(self, name: str, feeds: Mapping[str, Array]) -> list[Array]:
+        return [feeds[source].reshape(-1)[start:stop] for source, start, stop in self._spans[name]]

@@ -87,9 +87,8 @@ def name_of(port_or_attribute: bytes) -> str:
     return str(read_message(port_or_attribute)[1][0].decode())
 
 
-def flag(name: str) -> dict[str, bytes]:
-    """The attribute `name`, set to 1."""
-    return {name: message({1: [name], 3: [1], 20: [2]})}
+def numbers(attributes: Mapping[str, int]) -> dict[str, bytes]:
+    return {name: message({1: [name], 3: [value], 20: [2]}) for name, value in attributes.items()}
 
 
 def tensor(name: str, array: Array) -> bytes:
@@ -101,11 +100,10 @@ def untyped_port(name: str) -> bytes:
     return message({1: [name]})
 
 
-def reshaped_port(port: bytes, shape: Sequence[int]) -> bytes:
-    fields = read_message(port)
-    tensor_type = read_message(read_message(fields[2][0])[1][0])
-    tensor_type[2] = [message({1: [message({1: [size]}) for size in shape]})]
-    return message(fields | {2: [message({1: [message(tensor_type)]})]})
+def port(name: str, dtype: str, shape: Sequence[int]) -> bytes:
+    dimensions = message({1: [message({1: [size]}) for size in shape]})
+    tensor_type = message({1: [_TENSOR_TYPES[dtype]], 2: [dimensions]})
+    return message({1: [name], 2: [message({1: [tensor_type]})]})
 
 
 def _read_number(data: bytes, place: int) -> tuple[int, int]:

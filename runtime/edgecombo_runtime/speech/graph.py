@@ -7,13 +7,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.engines import Engine
 
 if TYPE_CHECKING:
     from edgecombo_runtime.speech.model import SpeechModel
 
 # One array for each of `SpeechModel.frame_outputs`, with a row for each hop.
 Rows = list[Array]
+Step = tuple[Callable[[], None], Rows]
 
+# Long input goes through in blocks, because an engine keeps the memory of its largest call.
+BLOCK_HOPS = 256
 _ALIGNMENT_BYTES = 64
 
 
@@ -30,33 +34,43 @@ class StatefulGraph:
         self.audio = np.zeros((bound_hops + 1) * model.hop_samples, np.float32)
         self._memory, self.state = _in_one_block(model.metadata["state"])
         self._next_memory, self._next_state = _in_one_block(model.metadata["state"])
-        self._steps: dict[int, tuple[Callable[[], None], Rows]] = {}
+        # Calls of engines that are fixed at their count, and then those of the general one.
+        self._fixed_steps: dict[int, Step] = {}
+        self._general_steps: dict[int, Step] = {}
         self.no_rows = self._empty_rows(0)
 
     def step(self, hops: int) -> Rows:
         """Run the first `hops` hops in `audio`. A later step overwrites the rows."""
-        call, rows = self._steps.get(hops) or self.prepare(hops)
+        call, rows = self._fixed_steps.get(hops) or self.step_for(hops)
         call()
         self._memory[:] = self._next_memory
         return rows
 
-    def prepare(self, hops: int) -> tuple[Callable[[], None], Rows]:
+    def step_for(self, hops: int) -> Step:
+        engine = self._model.fixed_engines.for_call(hops)
+        steps = self._general_steps if engine is self._model.engine else self._fixed_steps
+        if hops not in steps:
+            steps[hops] = self._bound(engine, hops)
+        return steps[hops]
+
+    def prepare_one_hop(self) -> None:
+        self._fixed_steps[1] = self._bound(self._model.fixed_engines.one_hop, 1)
+
+    def run(self, hops: Array) -> Rows:
+        """Run any number of hops, given as float32 (hops, samples)."""
+        model, is_block = self._model, len(hops) == BLOCK_HOPS
+        engine = model.fixed_engines.for_call(BLOCK_HOPS) if is_block else model.engine
+        results = dict(zip(engine.outputs, engine.run({"audio": hops, **self.state}), strict=True))
+        for name, array in self.state.items():
+            array[...] = results[f"next_{name}"]
+        return [results[name] for name in model.frame_outputs]
+
+    def _bound(self, engine: Engine, hops: int) -> Step:
         model, rows = self._model, self._empty_rows(hops)
         feeds = {"audio": self.audio[: hops * model.hop_samples].reshape(hops, -1), **self.state}
         results = dict(zip(model.frame_outputs, rows, strict=True))
         results |= {f"next_{name}": array for name, array in self._next_state.items()}
-        # Sessions fixed at other counts cost memory, and are no faster than the general one.
-        engine = model.one_hop_engine if hops == 1 else model.engine
-        self._steps[hops] = engine.bind(feeds, results), rows
-        return self._steps[hops]
-
-    def run(self, hops: Array) -> Rows:
-        """Run any number of hops, given as float32 (hops, samples)."""
-        engine = self._model.engine
-        results = dict(zip(engine.outputs, engine.run({"audio": hops, **self.state}), strict=True))
-        for name, array in self.state.items():
-            array[...] = results[f"next_{name}"]
-        return [results[name] for name in self._model.frame_outputs]
+        return engine.bind(feeds, results), rows
 
     def _empty_rows(self, hops: int) -> Rows:
         ports = self._model.frame_outputs.values()

@@ -1,11 +1,11 @@
 """A speech model: shared, immutable, and the source of cheap streams."""
 
-from functools import cached_property
 from typing import Any
 
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.engines import Engine
 from edgecombo_runtime.model import Model
+from edgecombo_runtime.speech.fixed import FixedEngines
 from edgecombo_runtime.speech.stream import Frames, Stream
 
 
@@ -14,6 +14,7 @@ class SpeechModel(Model):
 
     def __init__(self, engine: Engine, metadata: dict[str, Any]) -> None:
         super().__init__(engine, metadata)
+        self.fixed_engines = FixedEngines(engine)
         self.sample_rate: int = metadata["sample_rate"]
         self.hop_samples: int = metadata["hop_samples"]
         self.look_ahead_hops: int = metadata["look_ahead_hops"]
@@ -34,10 +35,6 @@ class SpeechModel(Model):
             "bandwidth": f"trained on audio that reaches {self.min_bandwidth_hz:.0f} Hz or more",
         }
 
-    @cached_property
-    def one_hop_engine(self) -> Engine:
-        return self.engine.specialised(hops=1)
-
     def stream(
         self, sample_rate: int = 16000, warp: float | None = None, *, live: bool = True
     ) -> Stream:
@@ -52,5 +49,4 @@ class SpeechModel(Model):
         self, samples: Array, sample_rate: int = 16000, warp: float | None = None
     ) -> Frames:
         """Every frame of one whole clip."""
-        stream = self.stream(sample_rate, warp, live=False)
-        return Frames.joined([stream.push_frames(samples), stream.flush_frames()])
+        return Stream.whole_clip(self, samples, sample_rate, warp)

@@ -13,7 +13,7 @@ from numpy import multiply, vdot  # Looking them up in `np` on each push is slow
 
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError
-from edgecombo_runtime.speech.graph import Rows, StatefulGraph
+from edgecombo_runtime.speech.graph import BLOCK_HOPS, Rows, StatefulGraph
 from edgecombo_runtime.speech.samples import (
     INT16_SCALE,
     PEAK_LIMIT,
@@ -26,8 +26,6 @@ from edgecombo_runtime.speech.samples import (
 if TYPE_CHECKING:
     from edgecombo_runtime.speech.model import SpeechModel
 
-# Long input goes through in blocks, because an engine keeps the memory of its largest call.
-BLOCK_HOPS = 256
 # A live stream binds a call for each count of hops up to this, when it first meets that count.
 # The numpy engine keeps every intermediate array of each bound call, so it binds fewer.
 BOUND_HOPS, NUMPY_BOUND_HOPS = 16, 7
@@ -35,6 +33,7 @@ BOUND_HOPS, NUMPY_BOUND_HOPS = 16, 7
 SPEAKER_STATE = "state_speaker"
 
 _INT16, _FLOAT32 = np.dtype(np.int16), np.dtype(np.float32)
+_NO_SAMPLES = np.empty(0, np.float32)
 # Floats with no more energy than this hold no NaN and no peak above the limit.
 _SAFE_ENERGY = PEAK_LIMIT**2
 
@@ -66,10 +65,20 @@ class Stream:
         self._hop_shape, self._hop = (model.hop_samples,), self._graph.audio[: model.hop_samples]
         self._is_direct = live and not self._resampler
         if self._is_direct:
-            self._graph.prepare(1)
+            self._graph.prepare_one_hop()
         self.reset()
         if warp is not None:
             self._start_from(warp)
+
+    @classmethod
+    def whole_clip(
+        cls, model: "SpeechModel", samples: Array, sample_rate: int, warp: float | None
+    ) -> Frames:
+        """A push and a flush. The clip's end goes with the flush, which saves a call."""
+        stream, samples = cls(model, sample_rate, warp, live=False), checked(samples)
+        cut = len(samples) - len(samples) % stream._block_samples
+        parts = [stream._push(samples[:cut])] if cut else []
+        return Frames.joined(map(_as_frames, [*parts, stream._flush(as_float(samples[cut:]))]))
 
     @property
     def warp(self) -> float:
@@ -134,34 +143,33 @@ class Stream:
         size = self._block_samples
         if len(samples) > size:
             blocks = (samples[start : start + size] for start in range(0, len(samples), size))
-            parts = [[rows.copy() for rows in self._push(block)] for block in blocks]
-            return list(map(np.concatenate, zip(*parts, strict=True)))
+            # Only the last block can be short enough to come in the graph's own buffers.
+            return list(map(np.concatenate, zip(*map(self._push, blocks), strict=True)))
         if self._resampler:
             # As a column, which soxr takes with the least work. It answers in bursts.
             samples = self._resampler.resample_chunk(as_float(samples)[:, None])[:, 0]
             if not len(samples):
                 return self._graph.no_rows
-        return self._feed(samples)
+        return self._feed(samples, self._bound_hops)
 
-    def _flush(self) -> Rows:
-        rest = np.empty(0, np.float32)
+    def _flush(self, rest: Array = _NO_SAMPLES) -> Rows:
         if self._resampler:
             rest = self._resampler.resample_chunk(rest, last=True)
         speaker = copy(self._graph.state.get(SPEAKER_STATE))
         hop = self._hop_samples
         padding = -(self._held + len(rest)) % hop + self._model.look_ahead_hops * hop
-        rows = self._feed(np.concatenate([rest, np.zeros(padding, np.float32)]))
+        rows = self._feed(np.concatenate([rest, np.zeros(padding, np.float32)]), 0)
         self.reset()
         if speaker is not None:
             self._graph.state[SPEAKER_STATE][...] = speaker
         return rows
 
-    def _feed(self, samples: Array) -> Rows:
+    def _feed(self, samples: Array, bound_hops: int) -> Rows:
         """Take samples at the model's rate, and run the hops that they complete."""
         graph, start = self._graph, self._held
         end = start + len(samples)
         hops, held = divmod(end, self._hop_samples)
-        if hops <= self._bound_hops:
+        if hops <= bound_hops:
             audio = graph.audio
             place = audio[start:end]
             place[...] = samples
