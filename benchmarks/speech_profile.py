@@ -24,7 +24,7 @@ from edgecombo_runtime.engines import open_engine
 from edgecombo_runtime.engines.ort import OrtEngine
 from edgecombo_runtime.loader import load_bytes
 from edgecombo_runtime.profiling.stages import stage_shares
-from edgecombo_runtime.speech.graph import BLOCK_HOPS
+from edgecombo_runtime.speech.stream import BLOCK_HOPS
 from speech_models import MODELS, audio, chunks, pushing
 from speech_peers import HOP
 from timing import interleave

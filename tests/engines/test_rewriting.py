@@ -19,6 +19,8 @@ from edgecombo_runtime import load
 from edgecombo_runtime.engines import wire
 from edgecombo_runtime.engines.ort import OrtEngine
 from edgecombo_runtime.engines.rewriting import rewritten
+from edgecombo_runtime.engines.widening import widened
+from edgecombo_runtime.errors import ModelFileError
 from edgecombo_runtime.profiling.workload import speech_like
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
@@ -45,15 +47,17 @@ MODELS = {
 @pytest.mark.parametrize("name", MODELS)
 def test_every_output_of_every_hop_has_the_same_bits(name, hops):
     data = MODELS[name]().engine.data
-    plain, quick = OrtEngine(data, {"hops": hops}), OrtEngine(data).specialised(hops=hops)
+    # With sizes given, an engine runs the graph as it is stored.
+    plain, general = OrtEngine(data, {"hops": hops}), OrtEngine(data)
+    quick = general.specialised(hops=hops)
     assert quick.inputs == plain.inputs
     feeds = {name: port.zeros() for name, port in plain.inputs.items()}
     for hop in speech_like(16000)[:16000].reshape(-1, hops, 160) / np.float32(32768):
         feeds["audio"] = hop
-        for port, expected, given in zip(
-            plain.outputs, plain.run(feeds), quick.run(feeds), strict=True
-        ):
-            np.testing.assert_array_equal(given, expected, port, strict=True)
+        results = (engine.run(feeds) for engine in (plain, general, quick))
+        for port, expected, *others in zip(plain.outputs, *results, strict=True):
+            for given in others:
+                np.testing.assert_array_equal(given, expected, port, strict=True)
             if port.startswith("next_"):
                 feeds[port.removeprefix("next_")] = expected
 
@@ -76,6 +80,23 @@ def test_the_ready_model_loses_its_slow_nodes(tmp_path):
     assert not {"RNN", "Concat", "Gather", "MatMul", "DequantizeLinear"} & {*after}
     assert after.count("QGemm") == before.count("QGemm")
     assert len(after) < len(before)
+
+
+def test_memories_get_wider_rows():
+    def widths(data):
+        nodes = (n for n in onnx.load_from_string(data).graph.node if n.op_type == "RNN")
+        return np.array([helper.get_node_attr_value(node, "hidden_size") for node in nodes])
+
+    data = load("en-phones").engine.data
+    assert len(widths(data))
+    np.testing.assert_array_equal(widths(widened(data)), 4 * widths(data))
+
+
+def test_a_cut_file_is_left_for_onnxruntime_to_refuse():
+    data = load("en-phones-tiny").engine.data
+    for end in np.random.default_rng(0).integers(len(data) // 2, size=20):
+        with pytest.raises(ModelFileError):
+            OrtEngine(data[:end])
 
 
 def read_by_a_body(x):

@@ -23,7 +23,7 @@ def fixed_counts(model):
 
 @pytest.mark.parametrize(
     ("rate", "size", "counts"),
-    [(16000, 512, {3, 4}), (48000, 3072, {6}), (16000, 256 * 160, {256})],
+    [(16000, 512, {3, 4}), (48000, 3072, {6})],
 )
 def test_answers_keep_their_bits_across_the_change(rate, size, counts):
     pushes = CALLS_BEFORE_FIXING * (7 if size == 512 else 2)

@@ -10,11 +10,10 @@ import onnxruntime
 
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.engines import Port
+from edgecombo_runtime.engines.widening import widened
 from edgecombo_runtime.errors import ModelFileError
 
 _DTYPES = {"float": "float32", "double": "float64"}
-# For so few rows, buffers are one small planned block, and an arena only adds work.
-_FEW_ROWS = 16
 
 # Windows builds ignore the variable that the package sets on import, and heed only this.
 onnxruntime.disable_telemetry_events()
@@ -57,16 +56,17 @@ class OrtEngine:
             options.enable_profiling, options.profile_file_prefix = True, str(trace)
         if not optimise:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.enable_cpu_mem_arena = not sizes or max(sizes.values()) > _FEW_ROWS
+        # With fixed sizes, all buffers are one planned block, and an arena only adds work.
+        options.enable_cpu_mem_arena = not sizes
         for dimension, size in (sizes or {}).items():
             options.add_free_dimension_override_by_name(dimension, size)
+        self.data, data = data, data if sizes else widened(data)
         try:
             self._session = onnxruntime.InferenceSession(
                 data, options, ["CPUExecutionProvider"], read_config_from_model=0, enable_fallback=0
             )
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise ModelFileError(f"onnxruntime cannot open the model: {error}") from error
-        self.data = data
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         self.inputs = _ports(self._session.get_inputs())
         self.outputs = _ports(self._session.get_outputs())
@@ -115,7 +115,8 @@ class _Rewritten(OrtEngine):
             values.update(zip(engine.outputs, engine.run(feeds), strict=True), **feeds)
             return values
 
-        data, self._spans = rewritten(stored.data, run_once)
+        is_one_row = max(sizes.values(), default=1) == 1
+        data, self._spans = rewritten(stored.data if is_one_row else widened(stored.data), run_once)
         super().__init__(data, sizes)
         self.data = stored.data
         feeds = {name: port.zeros() for name, port in self.inputs.items()}

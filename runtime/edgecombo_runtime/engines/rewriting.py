@@ -15,8 +15,11 @@ import numpy as np
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.engines import wire
 from edgecombo_runtime.engines.graph_writer import GraphWriter, Shape, Span
-from edgecombo_runtime.engines.memories import rewrite_memory
+from edgecombo_runtime.engines.widening import is_memory
 from edgecombo_runtime.engines.wire import GRAPH, INITIALIZER, INPUT, NODE, OUTPUT, EncodedNode
+
+# Runs a model at the fixed sizes, and gives its inputs and outputs by name.
+Run = Callable[[bytes], dict[str, Array]]
 
 
 class Rewritten(NamedTuple):
@@ -26,8 +29,7 @@ class Rewritten(NamedTuple):
     spans: dict[str, list[Span]]
 
 
-def rewritten(data: bytes, run: Callable[[bytes], dict[str, Array]]) -> Rewritten:
-    """`run` runs a model at the fixed sizes, and gives its inputs and outputs by name."""
+def rewritten(data: bytes, run: Run) -> Rewritten:
     model = wire.read_message(data)
     graph = wire.read_message(b"".join(model[GRAPH]))
     nodes = list(map(EncodedNode.read, graph[NODE]))
@@ -128,6 +130,32 @@ def _product(writer: GraphWriter, node: EncodedNode) -> bool:
     return True
 
 
+def _recurrence(writer: GraphWriter, node: EncodedNode) -> bool:
+    """One step of a memory is two products, which take half as long as an `RNN` does."""
+    known = ("activations", "activation_alpha", "activation_beta")
+    function = [value for name in known for value in node.values(name)]
+    if (
+        function not in (["Relu"], ["Affine", 1, 0])
+        or not is_memory(node)
+        or writer.varying.intersection(node.inputs[1:4])
+    ):
+        return False
+    x, [weights], [recurrence], biases = (writer.values[name] for name in node.inputs[:4])
+    if x.size != x.shape[1]:
+        return False
+    (taps, state), shape = node.outputs, (x.size, len(recurrence))
+    constants = map(writer.constant, (weights.T, biases.reshape(2, -1).sum(axis=0)))
+    driven = writer.add("Gemm", [writer.read(node.inputs[0], (1, x.size)), *constants], transA=1)
+    operands = [writer.read(node.inputs[5], shape), writer.constant(recurrence.T), driven]
+    if function == ["Relu"]:
+        writer.add("Relu", [writer.add("Gemm", operands)], state)
+    else:
+        writer.add("Gemm", operands, state)
+    writer.wrote(state, shape)
+    writer.shown[taps] = state
+    return True
+
+
 def _matrix(array: Array) -> Shape:
     """The shape with two axes, unless it has more that are not leading ones."""
     shape = (1, 1, *array.shape)
@@ -143,5 +171,5 @@ _RULES: dict[str, Callable[[GraphWriter, EncodedNode], bool]] = {
     "Concat": _concat,
     "Gather": _gather,
     "MatMul": _product,
-    "RNN": rewrite_memory,
+    "RNN": _recurrence,
 }

@@ -1,13 +1,15 @@
 """An ONNX graph's nodes and ports, read from and written to protobuf's wire format.
 
-Importing protobuf would add a tenth to a stream's start-up time. This reads only files that
-onnxruntime has opened already, so it checks nothing.
+Importing protobuf would add a tenth to a stream's start-up time. This reads only files whose
+checksum is right, so it checks nothing.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from struct import unpack
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from edgecombo_runtime.arrays import Array
 
@@ -94,6 +96,22 @@ def numbers(attributes: Mapping[str, int]) -> dict[str, bytes]:
 def tensor(name: str, array: Array) -> bytes:
     raw = array.astype(array.dtype.newbyteorder("<")).tobytes()
     return message({1: array.shape, 2: [_TENSOR_TYPES[array.dtype.name]], 8: [name], 9: [raw]})
+
+
+def tensor_name(tensor: bytes) -> str:
+    return b"".join(read_message(tensor)[8]).decode()
+
+
+def read_floats(tensor: bytes) -> Array:
+    fields = read_message(tensor)
+    return np.frombuffer(fields[9][0], "<f4").reshape(fields[1])
+
+
+def port_shape(port: bytes) -> list[int]:
+    """For a port with no free dimension."""
+    for number in (2, 1, 2):
+        [port] = read_message(port)[number]
+    return [read_message(dimension)[1][0] for dimension in read_message(port)[1]]
 
 
 def untyped_port(name: str) -> bytes:

@@ -11,7 +11,7 @@ from threading import Lock, Thread
 
 from edgecombo_runtime.engines import Engine
 
-# By then the work is likely to last, and so to repay the fixing.
+# By then a stream is likely to last, and so to repay the fixing.
 CALLS_BEFORE_FIXING = 20
 # Each keeps a copy of the weights. Chunks of one length give two counts.
 MOST_COUNTS = 2

@@ -16,8 +16,6 @@ if TYPE_CHECKING:
 Rows = list[Array]
 Step = tuple[Callable[[], None], Rows]
 
-# Long input goes through in blocks, because an engine keeps the memory of its largest call.
-BLOCK_HOPS = 256
 _ALIGNMENT_BYTES = 64
 
 
@@ -58,12 +56,11 @@ class StatefulGraph:
 
     def run(self, hops: Array) -> Rows:
         """Run any number of hops, given as float32 (hops, samples)."""
-        model, is_block = self._model, len(hops) == BLOCK_HOPS
-        engine = model.fixed_engines.for_call(BLOCK_HOPS) if is_block else model.engine
+        engine = self._model.engine
         results = dict(zip(engine.outputs, engine.run({"audio": hops, **self.state}), strict=True))
         for name, array in self.state.items():
             array[...] = results[f"next_{name}"]
-        return [results[name] for name in model.frame_outputs]
+        return [results[name] for name in self._model.frame_outputs]
 
     def _bound(self, engine: Engine, hops: int) -> Step:
         model, rows = self._model, self._empty_rows(hops)

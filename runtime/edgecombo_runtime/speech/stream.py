@@ -13,7 +13,7 @@ from numpy import multiply, vdot  # Looking them up in `np` on each push is slow
 
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError
-from edgecombo_runtime.speech.graph import BLOCK_HOPS, Rows, StatefulGraph
+from edgecombo_runtime.speech.graph import Rows, StatefulGraph
 from edgecombo_runtime.speech.samples import (
     INT16_SCALE,
     PEAK_LIMIT,
@@ -26,6 +26,8 @@ from edgecombo_runtime.speech.samples import (
 if TYPE_CHECKING:
     from edgecombo_runtime.speech.model import SpeechModel
 
+# Long input goes through in blocks, because an engine keeps the memory of its largest call.
+BLOCK_HOPS = 256
 # A live stream binds a call for each count of hops up to this, when it first meets that count.
 # The numpy engine keeps every intermediate array of each bound call, so it binds fewer.
 BOUND_HOPS, NUMPY_BOUND_HOPS = 16, 7
