@@ -13,8 +13,14 @@ from edgecombo_runtime.arrays import Array
 
 MOMENTUM, VARIANCE_MOMENTUM = 0.9, 0.99
 WARM_UP = 0.05
-# Each round of this odd polynomial moves a matrix's singular values towards 1 (Jordan et al. 2024).
-NEWTON_SCHULZ, NEWTON_SCHULZ_ROUNDS = (3.4445, -4.775, 2.0315), 4
+# Odd polynomials that in turn move a matrix's singular values towards 1, as fast as four can
+# (Amsel et al. 2025).
+POLYNOMIALS = (
+    (8.205, -22.902, 16.461),
+    (4.067, -2.861, 0.518),
+    (3.909, -2.823, 0.525),
+    (3.286, -2.415, 0.485),
+)
 # The root mean square of a typical Adam step, so that one learning rate suits both methods.
 ADAM_STEP = 0.2
 
@@ -148,7 +154,8 @@ def forward(rows: Array, coefs: Sequence[Array], intercepts: Sequence[Array]) ->
     values = [rows]
     for weights, bias in zip(coefs, intercepts, strict=True):
         if len(values) > 1:
-            np.maximum(values[-1], 0, out=values[-1])
+            # Against a row of zeros, numpy is three times as quick as against one zero.
+            np.maximum(values[-1], np.zeros(len(weights), values[-1].dtype), out=values[-1])
         values.append(values[-1] @ weights)
         values[-1] += bias
     return values
@@ -173,12 +180,14 @@ def orthogonal_step(direction: Array) -> Array:
     """Roughly the nearest orthogonal matrix, at the size of an Adam step."""
     if len(direction) > direction.shape[1]:
         return orthogonal_step(direction.T).T
-    linear, cubic, quintic = NEWTON_SCHULZ
     # The offset, again, keeps dead units' products from being denormal.
     matrix: Array = direction / (float(np.linalg.norm(direction)) + 1e-12) + 1e-9
-    for _ in range(NEWTON_SCHULZ_ROUNDS):
+    for index, (linear, cubic, quintic) in enumerate(POLYNOMIALS):
         gram = matrix @ matrix.T
-        factor = cubic * gram + quintic * (gram @ gram)
-        factor.flat[:: len(factor) + 1] += linear
+        squared = gram @ gram
+        # This brings the largest singular value close under 1, so the small ones start higher.
+        scale = 1 if index else 0.99 / (float(np.linalg.norm(squared)) ** 0.25 + 1e-3)
+        factor = cubic * scale**3 * gram + quintic * scale**5 * squared
+        factor.flat[:: len(factor) + 1] += linear * scale
         matrix = factor @ matrix
     return matrix * float(ADAM_STEP * np.sqrt(direction.shape[1]))

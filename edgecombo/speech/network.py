@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
+from itertools import count
 from typing import Self
 
 import numpy as np
@@ -16,11 +17,13 @@ from edgecombo.speech.utterances import SOME_SOUND, UNLABELLED
 from edgecombo_export.layers import Network
 from edgecombo_export.speech.features import LOOK_AHEAD_HOPS
 from edgecombo_export.speech.memory import Memory
-from edgecombo_export.speech.model import AcousticModel, Stage
+from edgecombo_export.speech.model import AcousticModel, Member, Stage
 from edgecombo_runtime.arrays import Array
 
 # A memory's table grows with the square of this.
 BLOCK_HOPS = 128
+# A member learns from at least one hop in this many.
+MOST_TURNS = 3
 
 
 class SpeechNetwork:
@@ -38,6 +41,7 @@ class SpeechNetwork:
             else [DenseModule(member.layers, last, first=not self._train_encoder)]
             for member in model.members
         ]
+        self._hops = _shared_hops(model.members)
 
     @property
     def networks(self) -> list[MLP]:
@@ -74,19 +78,18 @@ class SpeechNetwork:
             for member, chain in zip(self._start.members, self._members, strict=True)
         ]
 
-    def backward(self, errors: Sequence[Array]) -> None:
-        """Leaves the gradients in `networks`, given those by the last `forward`'s logits."""
-        by_encoded = []
-        for member, chain, error in zip(self._start.members, self._members, errors, strict=True):
-            by_input = _backward(chain, error)
-            if not member.recurrent:
-                by_encoded.append(by_input)
-        if self._train_encoder and by_encoded:
-            _backward(self._encoder, sum(by_encoded[1:], by_encoded[0]))
-
     def learn(self, batch: Batch) -> None:
         """Each member lowers its own cross-entropy, and the encoder the sum of them."""
-        self.backward([self._error(x, batch.truth) for x in self.forward(batch.rows, batch.starts)])
+        encoded = _forward(self._encoder, batch.rows, batch.starts)
+        by_encoded = np.zeros_like(encoded)
+        for member, chain, hops in zip(self._start.members, self._members, self._hops, strict=True):
+            rows = batch.rows if member.recurrent else encoded[:, hops]
+            logits = _forward(chain, rows, batch.starts[:, hops])
+            by_input = _backward(chain, self._error(logits, batch.truth[:, hops]))
+            if self._train_encoder and not member.recurrent:
+                by_encoded[:, hops] += by_input
+        if self._train_encoder:
+            _backward(self._encoder, by_encoded)
 
     def _error(self, logits: Array, truth: Array) -> Array:
         # The clip keeps denormal numbers out of the products.
@@ -111,6 +114,16 @@ class SpeechNetwork:
             for at in blocks
         ]
         return np.asarray(softmax(np.concatenate(logits, axis=2)[:, 0, LOOK_AHEAD_HOPS:], axis=2))
+
+
+def _shared_hops(members: Sequence[Member]) -> list[slice]:
+    """The hops that each member learns from. Neighbours are so alike that members take turns."""
+    turns = min(sum(not member.recurrent for member in members), MOST_TURNS)
+    places = count()
+    return [
+        slice(None) if member.recurrent else slice(next(places) % turns, None, turns)
+        for member in members
+    ]
 
 
 def _chain(stages: Sequence[Stage]) -> list[Module]:

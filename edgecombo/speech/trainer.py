@@ -19,9 +19,9 @@ from edgecombo_export.speech.model import AcousticModel, Member
 from edgecombo_runtime.arrays import Array
 
 # Training sees each frame this often, freshly augmented...
-PASSES = 24
+PASSES = 18
 # ...but a small corpus more often, and a large one less, down to the fewest passes.
-USUAL_FRAMES, PASS_LIMITS = (2_500_000, 12_000_000), (3, 100)
+USUAL_FRAMES, PASS_LIMITS = (2_500_000, 9_000_000), (3, 100)
 LEARNING_RATE = 0.008
 # The weight decay for corpora of these many frames: a small one is sooner learned by heart.
 DECAY_FRAMES, WEIGHT_DECAYS = (100_000, 500_000, 5_000_000), (0.15, 0.08, 0.05)

@@ -5,7 +5,7 @@ import pytest
 from scipy.signal import lfilter
 from scipy.special import log_softmax
 
-from edgecombo.ensemble.backprop import orthogonal_step
+from edgecombo.ensemble.backprop import ADAM_STEP, orthogonal_step
 from edgecombo.options import Options
 from edgecombo.speech.architecture import Architecture
 from edgecombo.speech.dataset import Batch
@@ -47,12 +47,14 @@ def test_the_gradient_through_memories_and_a_restart_is_that_of_the_loss(kinds):
     # Four streams of eight hops make one batch. The last stream holds two utterances.
     rows, truth = random.normal(size=(32, width)), random.integers(UNLABELLED, 3, 32)
     starts = np.isin(np.arange(32), [0, 8, 16, 24, 27])
+    # MLP members take turns with the hops.
+    counts = np.arange(32) % 2 == [[0], [1]] if kinds == ("mlp", "mlp") else np.True_
 
     def loss():
         parts = np.split(rows, np.flatnonzero(starts)[1:])
         logits = [network.forward(part[None], np.arange(len(part))[None] == 0) for part in parts]
         scores = log_softmax(np.concatenate(logits, axis=2)[:, 0], axis=2)
-        return -scores[:, np.arange(32), truth][:, truth != UNLABELLED].sum()
+        return -scores[:, np.arange(32), truth].sum(where=counts & (truth != UNLABELLED))
 
     replica = network.replica()
     replica.learn(Batch(rows.reshape(4, 8, -1), truth.reshape(4, 8), starts.reshape(4, 8)))
@@ -74,9 +76,11 @@ def test_a_network_gives_back_the_model_that_it_computes():
     np.testing.assert_allclose(again.probabilities(rows), network.probabilities(rows), atol=1e-6)
 
 
-@pytest.mark.parametrize("shape", [(12, 40), (40, 12)])
-def test_an_orthogonal_step_points_along_the_polar_factor(shape):
-    direction = np.random.default_rng(0).normal(size=shape) * np.geomspace(0.2, 1, shape[1])
-    left, _, right = np.linalg.svd(direction, full_matrices=False)
-    step, polar = orthogonal_step(direction), left @ right
-    assert np.sum(step * polar) / np.linalg.norm(step) / np.linalg.norm(polar) > 0.97
+@pytest.mark.parametrize("least", [1, 0.1, 0.004])
+@pytest.mark.parametrize("shape", [(1, 9), (3, 3), (50, 120), (40, 12)])
+def test_an_orthogonal_step_goes_about_as_far_along_every_singular_vector(shape, least):
+    left, _, right = np.linalg.svd(np.random.default_rng(0).normal(size=shape), False)
+    direction = np.float32(left * np.geomspace(1, least, min(shape)) @ right)
+    step = left.T @ orthogonal_step(direction) @ right.T / (ADAM_STEP * max(shape) ** 0.5)
+    np.testing.assert_allclose(step, np.diag(step.diagonal()), atol=0.01)
+    assert 0.4 < step.diagonal().min() <= step.diagonal().max() < 1.6
