@@ -105,11 +105,14 @@ class TableModel(Model):
         for start in range(0, len(rows), self._block_rows):
             span = slice(start, start + self._block_rows)
             block = np.ascontiguousarray(rows[span])
-            safe = _is_safe(block) or _is_safe(self._without_gaps(block))
+            # BLAS would measure float64 on several threads, which is slow where a core is busy.
+            with np.errstate(over="ignore"):
+                narrow = block.astype(np.float32, copy=False)
+            safe = _is_safe(narrow) or _is_safe(self._without_gaps(narrow))
             if not safe:
                 self._require(np.abs(self._without_gaps(block)) < MAX_FEATURE, rows, start)
-            feeds = {"features": block.astype(self._dtype, copy=False)}
-            answers[span] = self.engine.run(feeds)[output]
+            features = narrow if self._dtype == narrow.dtype else np.asarray(block, self._dtype)
+            answers[span] = self.engine.run({"features": features})[output]
             if not safe:
                 self._require(np.isfinite(answers[span]), rows, start)
         return answers

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgecombo_runtime.lexicon.words import Pronunciation, Variants
+from edgecombo_runtime.products import product
 
 WEIGHTS = Path(__file__).with_name("g2p.npz")
 LETTERS = "'abcdefghijklmnopqrstuvwxyz"
@@ -53,7 +54,7 @@ class LetterToSound:
         return tuple(p for p in best if likelihoods[p] >= MIN_VARIANT_RATIO * likelihoods[best[0]])
 
     def _dense(self, inputs: Matrix, name: str) -> Matrix:
-        return np.asarray(inputs @ self._weights[name].T + self._weights[f"{name}.bias"])
+        return np.asarray(product(inputs, self._weights[name].T) + self._weights[f"{name}.bias"])
 
     def _lstm(self, inputs: Matrix, name: str) -> Matrix:
         recurrent = self._weights[f"{name}.recurrent"]

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.products import product
 
 # The passes never normalise, so their products must stay within float64's range of e ** +-708.
 MAX_NATS = 600
@@ -67,7 +68,7 @@ class ForwardBackward:
         arrays = np.zeros((3, steps, 2, sentences, crf.states))
         arrays[1, 0] = crf.potentials[:, -1:]
         rows = arrays.reshape(3, steps, -1) if sentences == 1 else arrays
-        self._product: Callable[..., Array] = np.ndarray.dot if sentences == 1 else np.matmul
+        self._step: Callable[..., Array] = np.ndarray.dot if sentences == 1 else np.matmul
         self._potentials = crf.potentials_in_one_row if sentences == 1 else crf.potentials
         self._steps = list(zip(*rows, [*rows[1, 1:], None], strict=True))
         # These views are (sentences, steps, states), in the order of the words.
@@ -80,13 +81,12 @@ class ForwardBackward:
 
     def marginals(self, rows: Array) -> Array:
         """(items, labels): each label's probability, times a constant for each sentence."""
-        crf, potentials, product, multiply = self._crf, self._potentials, self._product, np.multiply
+        crf, potentials, step, multiply = self._crf, self._potentials, self._step, np.multiply
         self._words[...] = crf.emissions(rows).reshape(self._words.shape)
         if self._absent is not None:
             self._words[self._absent] = 0
         self._behind[...] = self._ahead
         for emissions, message, belief, next_message in self._steps:
-            product(multiply(message, emissions, belief), potentials, next_message)
+            step(multiply(message, emissions, belief), potentials, next_message)
         by_state = multiply(self._forward, self._backward, order="C").reshape(-1, crf.states)
-        marginals: Array = by_state.dot(crf.state_labels)
-        return marginals
+        return product(by_state, crf.state_labels)

@@ -7,6 +7,7 @@ is their sum under random multipliers. So all features are one matrix product.
 import numpy as np
 
 from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.products import product
 from edgecombo_runtime.sequence.atoms import REACH
 
 # A sum of 16 products of an atom and a multiplier is exact in float64, so on every machine alike.
@@ -43,7 +44,7 @@ class Templates:
             operands = atoms.take(self._places_in_sentence(atoms.shape))
         else:
             operands = self._operands(atoms, length or len(atoms) - 2 * REACH)
-        keys: Array = self._multipliers.dot(operands.astype(np.float64))
+        keys = product(self._multipliers, operands.astype(np.float64))
         return keys.astype(np.int64).astype(np.uint32)
 
     def _operands(self, atoms: Array, length: int) -> Array:

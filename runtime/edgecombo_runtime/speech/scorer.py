@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from edgecombo_runtime.arrays import Array
+from edgecombo_runtime.products import product
 from edgecombo_runtime.speech.goodness import Goodness
 from edgecombo_runtime.speech.sounds import LEAST_PRIOR, PRIOR_POWER, Sounds
 from edgecombo_runtime.speech.stream import Frames
@@ -89,7 +90,7 @@ class Network:
         rows = np.hstack([inputs[name] for name in self._names])
         *hidden, last = self._layers
         for layer in hidden:
-            rows = np.maximum(rows @ layer[:-1] + layer[-1], 0)
+            rows = np.maximum(product(rows, layer[:-1]) + layer[-1], 0)
         return sigmoid(rows @ last[:-1, 0] + last[-1, 0])
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from edgecombo_runtime.arrays import Array
 from edgecombo_runtime.errors import InputError
+from edgecombo_runtime.products import product
 from edgecombo_runtime.speech.stream import Frames
 
 if TYPE_CHECKING:
@@ -99,6 +100,6 @@ class Sounds:
 
     def _weighed(self, frames: Frames) -> tuple[Array, Array, Array, Array]:
         """Activity, each sound's weighted probability, and the sums for speech and for these."""
-        totals = self._totals.dot(frames.probabilities.T) + _TINY
+        totals = product(self._totals, frames.probabilities.T) + _TINY
         own = frames.probabilities.take(self.columns, axis=1) * self._own_weights
         return np.minimum(frames.activity, totals[0]), own, totals[1], totals[2]
