@@ -9,7 +9,7 @@ import numpy as np
 import onnxruntime
 
 from edgecombo_runtime.arrays import Array
-from edgecombo_runtime.engines import Port
+from edgecombo_runtime.engines import Port, sized_ports
 from edgecombo_runtime.engines.widening import widened
 from edgecombo_runtime.errors import ModelFileError
 
@@ -111,7 +111,8 @@ class _Rewritten(OrtEngine):
 
         def run_once(probed: bytes) -> dict[str, Array]:
             engine = OrtEngine(probed, sizes, optimise=False)
-            feeds = {name: port.zeros() for name, port in engine.inputs.items()}
+            # Older onnxruntimes fix sizes only when they optimise.
+            feeds = {name: port.zeros() for name, port in sized_ports(engine.inputs, sizes).items()}
             values.update(zip(engine.outputs, engine.run(feeds), strict=True), **feeds)
             return values
 
