@@ -24,13 +24,14 @@ BATCH_HOPS, BLOCK_HOPS = 256, 16
 
 def session(onnx_bytes):
     """A network: given an input and an output array, it gives the call that fills the output."""
-    one_row, general = OrtEngine(onnx_bytes, {"rows": 1}), OrtEngine(onnx_bytes)
+    general = OrtEngine(onnx_bytes)
+    fixed = cache(lambda rows: OrtEngine(onnx_bytes, {"rows": rows}))
     [output] = general.outputs
 
     def bind(x, y):
         if general.outputs[output].shape[1:] == (1,):
             y = y.reshape(-1, 1)  # skl2onnx gives a regressor's outputs as one column
-        return (one_row if len(x) == 1 else general).bind({"X": x}, {output: y})
+        return (fixed(len(x)) if len(x) <= BLOCK_HOPS else general).bind({"X": x}, {output: y})
 
     return bind
 

@@ -17,7 +17,7 @@ from edgecombo_runtime.arrays import Array
 GRAPH = 7
 NODE, INITIALIZER, INPUT, OUTPUT = 1, 5, 11, 12
 
-_TENSOR_TYPES = {"float32": 1, "int64": 7}
+_TENSOR_TYPES = {"float32": 1, "uint8": 2, "int32": 6, "int64": 7, "bool": 9, "float64": 11}
 _FIXED_SIZES = {1: 8, 5: 4}
 
 # A message's values by field number: whole numbers, or bytes for all else.
