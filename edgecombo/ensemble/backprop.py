@@ -13,7 +13,7 @@ from edgecombo_runtime.arrays import Array
 
 MOMENTUM, VARIANCE_MOMENTUM = 0.9, 0.99
 WARM_UP = 0.05
-# Odd polynomials that in turn move a matrix's singular values towards 1, as fast as four can
+# Odd polynomials that in turn move a matrix's singular values towards 1: the Polar Express
 # (Amsel et al. 2025).
 POLYNOMIALS = (
     (8.205, -22.902, 16.461),
