@@ -14,5 +14,5 @@ _MERGED = {
 }
 
 # Its other outdated imports only warn, of nothing that a user can change.
-with patch.dict(vars(linear_model), _MERGED), warnings.catch_warnings(action="ignore"):
+with patch.multiple(linear_model, create=True, **_MERGED), warnings.catch_warnings(action="ignore"):
     from skl2onnx import to_onnx
