@@ -45,8 +45,8 @@ class Curve:
         self.sounds = sounds = Sounds(model)
         priors = np.array(model.metadata["priors"], np.float32)
         silence = np.delete(priors, sounds.columns).sum() or SILENCE_PRIOR
-        priors = np.append(priors, [silence])
-        self._offsets = -PRIOR_POWER * np.log(priors + LEAST_PRIOR, dtype="f4")
+        with_silence = np.append(priors, [silence])
+        self._offsets = -PRIOR_POWER * np.log(with_silence + LEAST_PRIOR, dtype="f4")
         self.offsets = self._offsets[:-1]
         # The more sounds there are, the more often another leads a right one by chance.
         allowed = np.log(len(sounds.labels) + 1)
