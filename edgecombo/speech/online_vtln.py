@@ -23,7 +23,7 @@ TOTAL_SPREAD, LEAST_SPREAD = 0.11, 0.04
 LOUD_DB = 8
 # The regressor learns (warp - 1) / WARP_SPREAD.
 WARP_SPREAD = 0.125
-LEARNING_RATE, WEIGHT_DECAY = 0.012, 0.02
+LEARNING_RATE, WEIGHT_DECAY = 0.008, 0.02
 # The tracker's training is this share of the members', up to so many frames.
 FRAMES_SHARE, MOST_FRAMES = 0.35, 2_000_000
 # Frames are shuffled in pools, each of this share of the training.
