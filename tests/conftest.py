@@ -1,5 +1,7 @@
 import os
 import signal
+import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -7,6 +9,18 @@ import pytest
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # A shell starts background jobs with Ctrl-C ignored, which the tested commands would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_configure():
+    """Drop the libraries from Linux's cache, so that memory is measured as it is after a boot.
+
+    Just after an install they are cached in large pages, which add 13 MB to a resident size.
+    """
+    for name in ("numpy", "onnxruntime") if sys.platform == "linux" else ():
+        for path in Path(find_spec(name).origin).parent.parent.glob(f"{name}*/**/*.so*"):
+            with path.open("rb") as file:
+                os.fsync(file.fileno())
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 @pytest.fixture(scope="session")
