@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edgecombo_export.graph import Graph, Value
+from edgecombo_export.layers import joined
 from edgecombo_export.sequence.chain import add_chains
 from edgecombo_runtime.arrays import Array
 
@@ -112,14 +113,17 @@ def add_frame_scores(
 ) -> Value:
     """From standardised `frames` (items, features) to scores, as `add_token_scores` gives them."""
     graph, states = frames.graph, len(crfs[0].bias)
-    seconds = [crf.second for crf in crfs if crf.second is not None]
-    if seconds:
-        frames = frames @ _stacked(graph, [crf.first for crf in crfs], int8, "hidden")
-        frames = (frames + np.stack([crf.hidden_bias for crf in crfs])[:, None]).op("Relu")
-    lasts = list(map(_with_boundary, seconds or [crf.first for crf in crfs]))
-    scores = (frames @ _stacked(graph, lasts, int8, "output") + _biases(crfs)).op(
-        "Transpose", perm=[1, 0, 2]
-    )
+
+    def products(rows: list[Value], matrices: list[Array], biases: Array, name: str) -> list[Value]:
+        """A node for each member, since onnxruntime lays out only plain matrices at load."""
+        stack = _stacked(graph, matrices, int8, name)
+        return [x.op("Gemm", stack.op("Gather", i), biases[i]) for i, x in enumerate(rows)]
+
+    rows, lasts = [frames] * len(crfs), [crf.first for crf in crfs]
+    if seconds := [crf.second for crf in crfs if crf.second is not None]:
+        hidden = products(rows, lasts, np.stack([crf.hidden_bias for crf in crfs]), "hidden")
+        rows, lasts = [each.op("Relu") for each in hidden], seconds
+    scores = joined(products(rows, list(map(_with_boundary, lasts)), _biases(crfs), "output"), 1)
     scores = scores.op("Reshape", present.op("Shape").op("Concat", [len(crfs), -1], axis=0))
     return present.op("Unsqueeze", [2, 3]).op("Where", scores, _only_boundary(states))
 

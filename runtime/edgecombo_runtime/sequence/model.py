@@ -86,6 +86,9 @@ class TaggerModel(Model):
             self._passes[length], labels = passes, self.labels
             if not self._improper or self._improper.isdisjoint(pairwise([-1, *best, -1])):
                 return [labels[index] for index in best]
+        if self.reads_frames and self._moves is None and length:
+            best = self._probabilities([sequence])[0][0].argmax(1).tolist()
+            return [self.labels[index] for index in best]
         return self._tag_block([sequence])[0] if length else []
 
     def tag_many(self, sequences: Iterable[Any]) -> list[list[str]]:
@@ -160,7 +163,9 @@ class TaggerModel(Model):
         if len(block) == 1 and len(block[0]) > WINDOW + 2 * CONTEXT:
             return self._in_windows(block[0]), present
         feeds = {"present": present}
-        if self.reads_frames:
+        if self.reads_frames and len(block) == 1:
+            feeds["frames"] = block[0][None]
+        elif self.reads_frames:
             feeds["frames"] = np.zeros((*present.shape, len(self.columns)), np.float32)
             feeds["frames"][present] = np.concatenate(block)
         if self._templates:
