@@ -3,7 +3,6 @@
 python benchmarks/speech_profile.py
 """
 
-import json
 import time
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -58,11 +57,10 @@ def operator_shares(model, pcm):
         engine = OrtEngine(model.engine.data, trace=Path(folder, "trace"))
         for _ in range(30):
             engine.run({"audio": hops, **zero_state(engine)})
-        events = json.loads(engine.end_trace().read_bytes())
+        events = engine.end_trace()
     nodes, micros = defaultdict(list), Counter()
     for event in events:
-        if event["name"].endswith("_kernel_time"):
-            nodes[event["name"], event["args"]["op_name"]].append(event["dur"])
+        nodes[event["name"], event["args"]["op_name"]].append(event["dur"])
     for (_, operator), durations in nodes.items():
         micros[operator] += np.median(durations)
     return ", ".join(f"{name} {us / micros.total():.0%}" for name, us in micros.most_common(6))

@@ -4,7 +4,6 @@ That graph differs from the stored one: constants are folded and int8 layers are
 model is run once, and the shapes in the run's trace are counted. No time is read from it.
 """
 
-import json
 from collections import Counter
 from dataclasses import dataclass
 from math import log2, prod
@@ -70,8 +69,7 @@ def _trace(data: bytes) -> list[dict[str, Any]]:
     with TemporaryDirectory() as folder:
         engine = OrtEngine(data, {name: 1 for name in free if name}, Path(folder) / "trace")
         engine.run({name: port.zeros() for name, port in engine.inputs.items()})
-        events = json.loads(engine.end_trace().read_bytes())
-    return [event["args"] for event in events if event["name"].endswith("_kernel_time")]
+        return [event["args"] for event in engine.end_trace()]
 
 
 def _shapes(typed_shapes: list[dict[str, list[int]]]) -> list[list[int]]:

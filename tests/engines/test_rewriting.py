@@ -1,6 +1,5 @@
 """A graph rewritten for a count of hops gives the bits that the graph as stored gives."""
 
-import json
 import subprocess
 import sys
 from pathlib import Path
@@ -71,8 +70,7 @@ def test_the_ready_model_loses_its_slow_nodes(tmp_path):
     def operators(data):
         engine = OrtEngine(data, {"hops": 1}, tmp_path / "trace")
         engine.run({name: port.zeros() for name, port in engine.inputs.items()})
-        events = json.loads(engine.end_trace().read_bytes())
-        return [e["args"]["op_name"] for e in events if e["name"].endswith("_kernel_time")]
+        return [event["args"]["op_name"] for event in engine.end_trace()]
 
     data = load("en-phones").engine.data
     before, after = operators(data), operators(rewritten(data, run_once).data)

@@ -11,8 +11,9 @@ import numpy as np
 import pytest
 import soundfile
 
-from edgecombo_runtime import InputError, load
+from edgecombo_runtime import InputError, load, locate
 from edgecombo_runtime.commands.main import main
+from edgecombo_runtime.engines.ort import OrtEngine
 from edgecombo_runtime.files import check_model_output
 from edgecombo_runtime.inputs import read_text
 from edgecombo_runtime.modelfile import METADATA_KEY, seal
@@ -54,6 +55,15 @@ def test_a_trace_that_is_cut_off_blames_the_disk(tmp_path):
     )
     _, errors = python(FULL_DISK + code, tmp_path / "trace")
     assert errors.endswith(f"in {tmp_path}: is the disk full?\n")
+
+
+@pytest.mark.parametrize("left", ["", "[", '[\n{"args": {"output_type_shape": [{"float": [1]'])
+def test_a_trace_blames_the_disk_wherever_it_is_cut(left, tmp_path, monkeypatch):
+    engine = OrtEngine(locate("en-phones-tiny").read_bytes())
+    (tmp_path / "trace").write_text(left)
+    monkeypatch.setattr(engine._session, "end_profiling", lambda: tmp_path / "trace")
+    with pytest.raises(OSError, match="is the disk full"):
+        engine.end_trace()
 
 
 @posix

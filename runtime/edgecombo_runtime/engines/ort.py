@@ -1,5 +1,6 @@
 """The onnxruntime engine: one thread, no spinning, no telemetry."""
 
+import json
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -93,10 +94,13 @@ class OrtEngine:
 
         return RewrittenEngine(self, sizes)
 
-    def end_trace(self) -> Path:
-        """The JSON file that lists each node run so far, if `trace` gave a prefix for its name."""
+    def end_trace(self) -> list[dict[str, Any]]:
+        """An event for each node run so far, if `trace` gave a prefix for a file to hold them."""
         trace = Path(self._session.end_profiling())
-        # onnxruntime does not report a failed write.
-        if not trace.is_file() or not trace.read_bytes().rstrip().endswith(b"]"):
-            raise OSError(f"cannot write a temporary file in {trace.parent}: is the disk full?")
-        return trace
+        try:
+            events = json.loads(trace.read_bytes())
+        except (OSError, ValueError) as error:  # onnxruntime does not report a failed write
+            raise OSError(
+                f"cannot write a temporary file in {trace.parent}: is the disk full?"
+            ) from error
+        return [event for event in events if event["name"].endswith("_kernel_time")]
