@@ -9,12 +9,12 @@ import numpy as np
 from onnx.shape_inference import infer_shapes
 from onnx.utils import Extractor
 from onnxruntime import quantization
+from skl2onnx import to_onnx
 from sklearn.ensemble import VotingClassifier
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.preprocessing import LabelEncoder
 
 from edgecombo_export.speech import frontend, tracker, warping
-from edgecombo_export.table.converter import to_onnx
 from speech_peers import WINDOW, NumpyStack, function, session
 
 

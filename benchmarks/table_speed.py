@@ -12,6 +12,7 @@ import numpy as np
 import onnxruntime
 from onnx.shape_inference import infer_shapes
 from onnx.utils import Extractor
+from skl2onnx import to_onnx
 from sklearn.ensemble import VotingClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
@@ -22,7 +23,6 @@ from threadpoolctl import threadpool_limits
 
 from edgecombo.budget.counting import count_work
 from edgecombo_export.graph import Graph
-from edgecombo_export.table.converter import to_onnx
 from edgecombo_export.table.draft import draft_table
 from speech_estimators import _quantised
 from table_data import made_up, print_table, read_part

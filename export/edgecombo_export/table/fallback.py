@@ -53,11 +53,11 @@ def _keeps_rows(part: Any) -> bool:
 
 
 def _converted(estimator: Any, row: Array) -> onnx.ModelProto:
-    # It takes a second to import, and most exports do without it.
-    from edgecombo_export.table.converter import to_onnx
-
     classifier = is_classifier(estimator) and hasattr(estimator, "predict_proba")
     with warnings.catch_warnings(action="ignore"):
+        # It takes a second to import, and most exports do without it.
+        from skl2onnx import to_onnx
+
         options = {id(estimator): {"zipmap": False}} if classifier else None
         model: onnx.ModelProto = to_onnx(estimator, row, target_opset=OPSETS, options=options)
     if others := {node.domain for node in model.graph.node} - set(OPSETS):
