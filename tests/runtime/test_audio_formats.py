@@ -101,6 +101,22 @@ def test_wav_gives_its_samples_from_a_file_or_a_pipe_with_no_extra(name, opened,
     np.testing.assert_array_equal(piped(data), SOUND)
 
 
+@pytest.mark.parametrize("claimed", [0, 4096, 0xFFFFFFFF])
+@pytest.mark.parametrize("subtype", ["ULAW", "ALAW", "IMA_ADPCM", "MS_ADPCM"])
+def test_a_compressed_wav_is_read_whole_whatever_its_header_claims(subtype, claimed, opened):
+    data = written(PCM, subtype, "WAV")
+    at = data.index(b"data") + 4
+    audio = opened(data[:at] + struct.pack("<I", claimed) + data[at + 4 :])
+    expected = soundfile.read(io.BytesIO(data), dtype="float32")[0]
+    assert audio.length == len(expected)
+    # Decoders of ADPCM round in different ways.
+    np.testing.assert_allclose(audio.read(), expected, atol=0.01 if "ADPCM" in subtype else 0)
+
+
+def test_metadata_after_a_compressed_wav_is_not_sound(opened):
+    assert opened(written(PCM, "ULAW", "WAV") + LIST * 20).length == RATE
+
+
 def test_a_little_junk_after_a_finished_wav_is_not_sound(opened):
     assert opened(wav(PCM.tobytes(), after=b"made by a recorder\n" * 9)).length == RATE
 

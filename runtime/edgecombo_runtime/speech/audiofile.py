@@ -77,9 +77,16 @@ def _open_reader(path: Path) -> _Reader:
     with path.open("rb") as file:
         head = file.read(HEAD_BYTES)
         file.seek(wav.SIGNATURE_BYTES)
+        container = identify(head)
         if wav.SIGNATURE.match(head) and (header := wav.read_header(file)):
-            return _WavReader(path, file, *header)
-    container = identify(head)
+            (layout, claimed), start = header, file.tell()
+            size = _audio_bytes(file, claimed)
+            if layout:
+                return _WavReader(path, layout, start, size)
+            if container and size > claimed:
+                return _FFmpegReader(
+                    path, container, "audio with a wrong length", ignore_length="1"
+                )
     if container and not container.libsndfile:
         return _FFmpegReader(path, container)
     try:
@@ -94,15 +101,18 @@ def _open_reader(path: Path) -> _Reader:
     return reader
 
 
+def _audio_bytes(file: BinaryIO, claimed: int) -> int:
+    """How many there are in a WAV `file` that is at its first sample."""
+    start = file.tell()
+    present = file.seek(0, os.SEEK_END) - start
+    file.seek(start + min(claimed, present))
+    is_padding = claimed and 0 <= present - claimed <= _PADDING_BYTES
+    return claimed if is_padding or wav.starts_metadata(file.read(wav.METADATA_BYTES)) else present
+
+
 class _WavReader:
-    def __init__(self, path: Path, file: BinaryIO, layout: wav.Layout, size: int) -> None:
-        """`file` is at the first sample, and its header claims `size` bytes of them."""
-        self._path, self._layout, self._start = path, layout, file.tell()
-        present = path.stat().st_size - self._start
-        file.seek(self._start + min(size, present))
-        is_padding = size and 0 <= present - size <= _PADDING_BYTES
-        if not (is_padding or wav.starts_metadata(file.read(wav.METADATA_BYTES))):
-            size = present
+    def __init__(self, path: Path, layout: wav.Layout, start: int, size: int) -> None:
+        self._path, self._layout, self._start = path, layout, start
         self.sample_rate, self.channels = layout.sample_rate, layout.channels
         self.length = size // layout.frame_bytes
 
@@ -153,8 +163,12 @@ class _SoundFileReader:
 class _FFmpegReader:
     """The first audio track. Only decoding tells its rate and length for certain."""
 
-    def __init__(self, path: Path, container: Container, what: str = "audio") -> None:
+    def __init__(
+        self, path: Path, container: Container, what: str = "audio", **options: str
+    ) -> None:
+        """`options` are for the demuxer."""
         self._path, self._description = path, f"{container.name} {what}"
+        self._options = options
         first = next(self._frames(), None)
         if first is None:
             raise InputError(f"{path} is {self._description}, but holds no sound")
@@ -193,6 +207,7 @@ class _FFmpegReader:
         options = {
             "format_whitelist": ",".join(each.demuxer for each in CONTAINERS),
             "protocol_whitelist": "none",
+            **self._options,
         }
         try:
             with (

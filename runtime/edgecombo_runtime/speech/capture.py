@@ -29,8 +29,10 @@ class Pipe:
             raise InputError("no audio arrived on standard input")
         if containers.may_be_frames(head):
             head += self._file.read(containers.HEAD_BYTES)
-        if wav.SIGNATURE.match(head) and (header := wav.read_header(self._file)):
-            self._layout, claimed_bytes = header
+        header = wav.read_header(self._file) if wav.SIGNATURE.match(head) else None
+        layout, claimed_bytes = header or (None, 0)
+        if layout:
+            self._layout = layout
             self._chunks = self._wav_chunks(claimed_bytes)
         elif container := containers.identify(head):
             name = "a WAV that is not plain PCM" if container.name == "WAV" else container.name

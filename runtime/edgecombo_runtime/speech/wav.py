@@ -36,18 +36,18 @@ class Layout(NamedTuple):
         return self.channels * self.sample_bytes
 
 
-def read_header(file: BinaryIO) -> tuple[Layout, int] | None:
+def read_header(file: BinaryIO) -> tuple[Layout | None, int] | None:
     """Read from after the signature to the first sample, without seeking.
 
-    Gives the layout and the bytes of audio that the header claims, or None if the header is
-    damaged or the samples are compressed.
+    Gives the layout, which compressed samples lack, and the bytes of audio that the header claims.
+    A damaged header gives None.
     """
     layout, long_size = None, 0
     for _ in range(_MAX_HEADER_CHUNKS):
         chunk = file.read(8)
         name, size = chunk[:4], int.from_bytes(chunk[4:], "little")
         if len(chunk) == 8 and name == b"data":
-            return (layout, long_size or size) if layout else None
+            return layout, long_size or size
         if len(chunk) < 8 or size > _MAX_CHUNK_BYTES:
             break
         body = file.read(size + size % 2)
