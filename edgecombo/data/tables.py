@@ -78,6 +78,9 @@ class TextTable:
             raise self.error(cells.index(""), f"the column {name!r} is empty")
         return cells
 
+    def row(self, index: int) -> list[str]:
+        return [cell.strip() for cell in self.rows[index].split(GAP)]
+
     def numbers(self, names: Sequence[str], *, empty: float | None = None) -> Array:
         """(rows, names) as float64, with true and false as 1 and 0.
 
@@ -91,9 +94,9 @@ class TextTable:
             values = np.fromiter((as_number(cell, mark) for cell in cells), np.float64)
             values = values.reshape(len(self), len(names))
         for row in np.flatnonzero(~np.isfinite(values).all(axis=1)).tolist():
-            typed = self.rows[row].split(GAP)
+            typed = self.row(row)
             for column in np.flatnonzero(~np.isfinite(values[row])).tolist():
-                cell = typed[fields[column]].strip()
+                cell = typed[fields[column]]
                 if empty is None or cell.lower() not in MISSING:
                     found = f"holds {cell[:40]!r}, not a number" if cell else "is empty"
                     raise self.error(row, f"the column {names[column]!r} {found}")
@@ -192,6 +195,9 @@ def _parse(
     header = [name.strip() for name in head[start][1]]
     notes = [f"{path}, line {line}: passed over, above the header" for line, _ in head[:start]]
     body, numbers = _body(path, islice(chain(head[start + 1 :], rows), max_rows), len(header))
+    # A table that was copied from Markdown ends with its code fence.
+    if len(body) > 1 and body[-1].strip(f"{GAP} ") == "```":
+        del body[-1], numbers[-1]
     named = [place for place, name in enumerate(header) if name and name != "Unnamed: 0"]
     for place in sorted(set(range(len(header))) - set(named)):
         if not any(_column(body, place)):

@@ -86,11 +86,20 @@ def read_rows(path: Path, schema: TableSchema, encoding: str | None) -> tuple[Ar
     """The features that a model takes, and notes on what was passed over."""
     table = read_table(path, schema.columns or [schema.label], encoding=encoding)
     columns = _model_columns(table, schema, schema.label if schema.label in table else None)
-    # With no label to miss, a spreadsheet's row of totals would pass for a row with gaps.
+    _refuse_totals_and_units(table)
+    return read_features(table, columns, schema), table.notes
+
+
+def _refuse_totals_and_units(table: TextTable) -> None:
+    """With no label to miss, these rows of a spreadsheet would pass for rows with gaps."""
     first = table.text(table.columns[0], allow_empty=True)
     if first[-1].lower().rstrip(":") in TOTALS and first.count(first[-1]) == 1:
         raise table.error(len(table) - 1, "this looks like a row of totals: remove it")
-    return read_features(table, columns, schema), table.notes
+    # Any other unit is text among numbers, which is refused later.
+    if set(table.row(0)) <= {"", "-"} and all(
+        "-" not in table.row(row) for row in range(1, len(table))
+    ):
+        raise table.error(0, "this looks like a row of units: remove it")
 
 
 def spelled_alike(labels: Sequence[str], known: Sequence[str] = ()) -> Array:

@@ -210,6 +210,21 @@ def test_a_row_of_totals_gets_no_answer(saved, tmp_path, capsys):
     assert f"line {len(table) + 1}: this looks like a row of totals" in capsys.readouterr().err
 
 
+def test_only_rows_of_data_get_answers_from_a_model_that_takes_gaps(saved, tmp_path, capsys):
+    table = noise().iloc[:, :2].assign(label=STEPS % 2)
+    table.iloc[::9, :2] = np.nan
+    path = export(train_table(saved(table), members="lda"), tmp_path / "m.onnx")
+
+    def run(text):
+        (tmp_path / "new.csv").write_text(text)
+        status, printed = main(["run", str(path), str(tmp_path / "new.csv")]), capsys.readouterr()
+        return printed.err if status else len(printed.out.split()[1:])
+
+    assert run("```csv\nname,0,1\na,0.5,1\nb,2,0.1\n```\n") == 2
+    assert "line 2: this looks like a row of units" in run("name,0,1\n,-,-\na,0.5,1\nb,2,0.1\n")
+    assert run("0,1\n-,-\n0.5,-\n2,0.1\n") == 3
+
+
 def test_a_model_that_saw_no_gap_refuses_one_by_its_line(saved, tmp_path, capsys):
     table = noise().assign(label=STEPS % 2)
     path = export(train_table(saved(table), members="lda"), tmp_path / "m.onnx")
